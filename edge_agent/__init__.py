@@ -1,0 +1,1 @@
+"""The program on each device. It never imports Django."""

@@ -1,0 +1,84 @@
+"""The fixed vocabularies."""
+
+from enum import StrEnum
+
+
+class Mode(StrEnum):
+    """How far commands may go, from strictest to loosest."""
+
+    SUGGEST = "suggest"
+    CONFIRM = "confirm"
+    STANDING = "standing"
+
+
+def stricter(*modes: Mode) -> Mode:
+    return min(modes, key=list(Mode).index)
+
+
+class OpClass(StrEnum):
+    READ = "read"
+    OPEN = "open"
+    WRITE = "write"
+    DESTRUCTIVE = "destructive"
+
+
+class Risk(StrEnum):
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+    CRITICAL = "critical"
+
+
+class Capability(StrEnum):
+    """The kind of permission that one use of an operation needs."""
+
+    SYSTEM = "system"
+    LOGS = "logs"
+    CONTAINERS = "containers"
+    TEMPLATE = "template"
+    FREE_FORM = "free_form"
+
+
+class Shell(StrEnum):
+    BASH = "bash"
+    SH = "sh"
+    PWSH = "pwsh"
+    POWERSHELL = "powershell"
+
+
+class Outcome(StrEnum):
+    """How a dispatch ended, by the device's ledger."""
+
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    STOPPED = "stopped"
+    TIMED_OUT = "timed_out"
+    NOT_STARTED = "not_started"
+    UNKNOWN = "unknown"
+
+
+class DeviceReason(StrEnum):
+    """Why the device gave an ending. Frames carry it as text, so that a later release can add one."""
+
+    # With `not_started`:
+    NEVER_RECEIVED = "never_received"
+    BAD_SEAL = "bad_seal"
+    WRONG_DEVICE = "wrong_device"
+    WRONG_LINK = "wrong_link"
+    WRONG_LEDGER = "wrong_ledger"
+    STALE = "stale"
+    LOCKED = "locked"
+    CEILING = "device_ceiling"
+    BLOCKLIST = "blocklist"
+    BAD_BASIS = "bad_basis"
+    OVER_LIMIT = "over_limit"
+    BUSY = "busy"
+    POLICY = "device_policy"
+    UNSUPPORTED = "unsupported"
+    CANNOT_START = "cannot_start"
+    # With `failed`:
+    READ_ERROR = "read_error"
+    REDACTION_FAILED = "redaction_failed"
+    # With `unknown`:
+    LOST_TRACK = "lost_track"
+    RESULT_UNAVAILABLE = "result_unavailable"
