@@ -1,0 +1,111 @@
+"""What the turn loop and the adapters say to each other. Nothing here belongs to one provider."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class Protocol(StrEnum):
+    OPENAI = "openai"
+    ANTHROPIC = "anthropic"
+
+
+@dataclass(frozen=True)
+class Connection:
+    protocol: Protocol
+    base_url: str
+    model: str
+    api_key: str = field(repr=False)  # Empty for a local server that asks for none.
+    allow_private: bool
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str  # Never empty, and unique within its reply. Another reply may use it again.
+    name: str
+    arguments: str  # As the model wrote it: it should be a JSON object, but may be anything.
+
+
+@dataclass(frozen=True)
+class UserText:
+    text: str
+
+
+@dataclass(frozen=True)
+class AssistantTurn:
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    replay: dict[str, Any] | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    call_id: str
+    text: str
+    is_error: bool
+
+
+HistoryItem = UserText | AssistantTurn | ToolResult
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Token counts. The three kinds of input don't overlap, and None is unknown, which is not zero."""
+
+    fresh_input: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+    output: int | None = None
+
+    @property
+    def context(self) -> int | None:
+        """The size of all that the model read, cache hits included."""
+        if self.fresh_input is None or self.cache_read is None or self.cache_write is None:
+            return None
+        return self.fresh_input + self.cache_read + self.cache_write
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    calls: tuple[ToolCall, ...]
+    usage: Usage
+    model: str
+    cut_short: bool  # The model was stopped before it had finished. Such a reply has no calls.
+    replay: dict[str, Any] | None = field(repr=False)  # Opaque reasoning: store it, never show or log it.
+
+
+class ErrorCode(StrEnum):
+    UNREACHABLE = "unreachable"
+    ADDRESS_REFUSED = "address_refused"
+    TLS = "tls"
+    BAD_KEY = "bad_key"
+    NO_MODEL = "no_model"
+    NOT_FOUND = "not_found"
+    RATE_LIMITED = "rate_limited"
+    QUOTA = "quota"
+    OVERLOADED = "overloaded"
+    TOO_LONG = "too_long"
+    REJECTED = "rejected"
+    TIMEOUT = "timeout"
+    BAD_REPLY = "bad_reply"
+
+
+class ProviderError(Exception):
+    """A failed model call. The message is fit to show to the person who asked."""
+
+    def __init__(self, code: ErrorCode, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+
+
+class Cancelled(Exception):
+    """The caller asked for the model call to stop."""
