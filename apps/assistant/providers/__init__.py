@@ -1,1 +1,42 @@
-"""Model providers behind one interface."""
+"""Model providers behind one interface. An SDK is imported when its protocol is first used."""
+
+from apps.assistant.providers.completion import complete, probe
+from apps.assistant.providers.endpoints import PRESETS, Preset, clean_base_url
+from apps.assistant.providers.schemas import tool_schema
+from apps.assistant.providers.types import (
+    AssistantTurn,
+    Cancelled,
+    Connection,
+    ErrorCode,
+    HistoryItem,
+    Protocol,
+    ProviderError,
+    Reply,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    Usage,
+    UserText,
+)
+
+__all__ = [
+    "PRESETS",
+    "AssistantTurn",
+    "Cancelled",
+    "Connection",
+    "ErrorCode",
+    "HistoryItem",
+    "Preset",
+    "Protocol",
+    "ProviderError",
+    "Reply",
+    "ToolCall",
+    "ToolResult",
+    "ToolSpec",
+    "Usage",
+    "UserText",
+    "clean_base_url",
+    "complete",
+    "probe",
+    "tool_schema",
+]
