@@ -14,7 +14,7 @@ from apps.assistant.providers.history import Exchange
 from apps.assistant.providers.replies import Draft, DraftCall, clean, too_large
 from apps.assistant.providers.types import AssistantTurn, Connection, Reply, ToolSpec
 
-HEADERS = {"anthropic-version": "2023-06-01"}
+HEADERS = {"anthropic-version": "2026-10-21"}  # The version that the SDK's types describe.
 DEFAULT_MAX_TOKENS = 16_000  # The API requires a limit, and thinking counts against it.
 MAX_BLOCKS = 1000
 _FINISHED = ("end_turn", "tool_use", "stop_sequence")
