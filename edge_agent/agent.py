@@ -1,0 +1,195 @@
+"""The device's answers to the Manager. Whatever it says of an action, the ledger has said first."""
+
+import asyncio
+import logging
+import sqlite3
+from contextlib import suppress
+
+from edge_agent import admission, facts
+from edge_agent.folder import Folder
+from edge_agent.identity import Identity
+from edge_agent.ledger import Ledger
+from edge_agent.link import Link, Order
+from edge_agent.policy import Policy
+from edge_agent.protocol import frames
+from edge_agent.protocol.frames import Ending
+from edge_agent.protocol.terms import DeviceReason, Outcome
+from edge_agent.reads import Reads
+from edge_agent.runs import Runs
+from edge_agent.state import State
+from edge_agent.supervisor import STOP_DETAILS, STOP_LOCKED
+
+log = logging.getLogger(__name__)
+
+NEVER_RECEIVED = Ending(
+    outcome=Outcome.NOT_STARTED,
+    reason=DeviceReason.NEVER_RECEIVED,
+    detail="The device never accepted this action, and now never will.",
+)
+READ_LOST = Ending(
+    outcome=Outcome.UNKNOWN,
+    reason=DeviceReason.RESULT_UNAVAILABLE,
+    detail="The agent was interrupted during the read.",
+)
+
+
+class Agent:
+    """One identity with one ledger. Nothing here awaits, so a check and the commit that follows it can't be parted."""
+
+    def __init__(self, folder: Folder, identity: Identity, state: State) -> None:
+        self.identity, self._folder, self._state = identity, folder, state
+        self.link: Link | None = None
+        self.ledger = Ledger(folder.ledger, identity.device)
+        self._runs = Runs(folder.runs, self.ledger.id, identity.secrets, self._output, self._end)
+        self._reads = Reads(identity.secrets, self._end)
+        self.facts, self._shells = facts.gather(folder), facts.prove_shells()
+        self._policy = Policy.read(folder)
+        self._unsaved: dict[str, Ending] = {}
+        open_actions = self.ledger.open_actions()
+        self._runs.recover([action for action, is_command in open_actions.items() if is_command])
+        for action, is_command in open_actions.items():
+            if not is_command:
+                self._end(action, READ_LOST)
+
+    def close(self) -> None:
+        self._reads.stop_all("The agent was shutting down.")
+        self._runs.close()
+        self.ledger.close()
+
+    def readiness(self) -> frames.Readiness:
+        config = self._policy.config
+        return frames.Readiness(
+            operations=sorted(admission.OPERATIONS),
+            shells=self._shells,
+            ceiling=config.ceiling,
+            locked=self._policy.locked,
+            max_concurrent=config.max_concurrent,
+            max_runtime_s=config.max_runtime_s,
+            allow_logs=config.allow_logs,
+            read_roots=list(config.read_roots),
+            write_roots=list(config.write_roots),
+        )
+
+    def apply_policy(self) -> None:
+        before, self._policy = self._policy, Policy.read(self._folder)
+        if self._policy.locked:
+            self.stop_all(STOP_LOCKED)
+        if self._policy != before:
+            if self._policy.problem:
+                log.error("Refusing everything until the settings are mended. %s", self._policy.problem)
+            else:
+                log.info(
+                    "Now %s, ceiling %s.", "locked" if self._policy.locked else "open", self._policy.config.ceiling
+                )
+            if self.link:
+                self.link.beat_now()
+
+    def stop_all(self, request: bytes) -> None:
+        self._runs.stop_all(request)
+        self._reads.stop_all(STOP_DETAILS[request])
+
+    def save_pending_endings(self) -> None:
+        for action, ending in list(self._unsaved.items()):
+            self._end(action, ending)
+
+    def report_unacknowledged(self) -> None:
+        for action in self.ledger.unacknowledged():
+            self._report(action)
+
+    def obey(self, link: Link, order: Order) -> None:
+        try:
+            match order:
+                case frames.Dispatch():
+                    self._dispatch(link, order)
+                case frames.Ask():
+                    self._answer(order.actions)
+                case frames.Stop():
+                    self._runs.stop(order.action)
+                    self._reads.stop(order.action)
+                    self._answer([order.action])
+                case frames.Ack():
+                    self.ledger.acknowledge(order.action)
+        except sqlite3.Error as error:
+            # Silence claims nothing. The Manager asks again, and is answered once the ledger can be written.
+            self._state.fail(f"Cannot write the ledger, so nothing new starts: {error}.")
+
+    def _answer(self, actions: list[str]) -> None:
+        try:
+            self.ledger.bury(actions, NEVER_RECEIVED)
+        finally:
+            for action in actions:
+                self._report(action)
+
+    def _dispatch(self, link: Link, frame: frames.Dispatch) -> None:
+        action = frame.action
+        if self.ledger.report(action):
+            link.report(action)
+            return
+        self.apply_policy()
+        try:
+            plan = admission.admit(frame, self._situation(link))
+            if not plan.is_read:
+                self._runs.prepare(action, plan)
+        except admission.Refusal as refusal:
+            self._refuse(action, refusal.reason, refusal.detail)
+            return
+        except Exception as error:
+            log.exception("Cannot take on %s.", action)
+            self._runs.discard(action)
+            why = error.strerror if isinstance(error, OSError) else type(error).__name__
+            self._refuse(action, DeviceReason.CANNOT_START, f"The agent could not take this on: {why}.")
+            return
+        try:
+            self.ledger.accept(action, plan.digest, is_command=not plan.is_read)
+        except sqlite3.Error:
+            self._runs.discard(action)
+            raise
+        link.send(frames.Report(action=action, digest=plan.digest, sequence=self.ledger.sequence))
+        if plan.is_read:
+            self._reads.start(action, plan, admission.reach_of(self._policy.config))
+        else:
+            self._runs.start(action)
+        log.info("Accepted %s (%s).", action, plan.op)
+
+    def _situation(self, link: Link) -> admission.Situation:
+        return admission.Situation(
+            device=self.identity.device,
+            manager_key=self.identity.manager_key,
+            link=link.id,
+            clock_ms=link.clock_ms,
+            ledger=self.ledger.id,
+            policy=self._policy,
+            shells=self._shells,
+            commands_running=self._runs.running,
+            reads_running=self._reads.running,
+        )
+
+    def _refuse(self, action: str, reason: DeviceReason, detail: str) -> None:
+        self.ledger.bury([action], Ending(outcome=Outcome.NOT_STARTED, reason=reason, detail=detail[:1000]))
+        self._report(action)
+        log.warning("Refused %s: %s.", action, reason)
+
+    def _end(self, action: str, ending: Ending) -> None:
+        try:
+            self.ledger.end(action, ending)
+        except sqlite3.Error as error:
+            self._unsaved[action] = ending
+            self._state.fail(f"Cannot write the ledger, so nothing new starts: {error}.")
+            return
+        self._unsaved.pop(action, None)
+        self._report(action)
+        # Tidying up waits until the report is on its way.
+        asyncio.get_running_loop().call_soon(self._runs.discard, action)
+        log.info("Ended %s: %s.", action, ending.outcome)
+
+    def _report(self, action: str) -> None:
+        if self.link:
+            self.link.report(action)
+
+    def _output(self, output: frames.Output) -> None:
+        if self.link:
+            self.link.send(output)
+
+    def drop_old_results(self) -> None:
+        with suppress(sqlite3.Error):
+            self.ledger.drop_old_results()

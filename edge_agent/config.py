@@ -1,0 +1,170 @@
+"""The device's own policy, in config.toml. The Manager can't change it."""
+
+import os
+import tomllib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edge_agent.errors import AgentError
+from edge_agent.folder import write_private
+from edge_agent.protocol.commands import DEFAULT_RUNTIME_S, MAX_RUNTIME_S, MIN_RUNTIME_S
+from edge_agent.protocol.terms import Mode
+
+MAX_CONCURRENT = 64
+MAX_ROOTS = 100
+MAX_PATH_CHARS = 1024
+MAX_FILE_BYTES = 256 << 10
+
+TEMPLATE = """\
+# What this device allows. Changes apply at once, with no restart.
+
+# How far commands may go: "suggest" (previews only), "confirm" (each is approved) or "standing".
+ceiling = "suggest"
+
+# Commands that may run at the same time.
+max_concurrent = 4
+
+# The longest that one command may run, in seconds (10 to 7200).
+max_runtime_s = 600
+
+# Whether the journal, log files and container logs may be read.
+allow_logs = true
+
+# Folders that are opened for reading and for writing, such as ["/srv/app/logs"].
+read_roots = []
+write_roots = []
+"""
+
+
+@dataclass(frozen=True)
+class Config:
+    ceiling: Mode = Mode.SUGGEST
+    max_concurrent: int = 4
+    max_runtime_s: int = DEFAULT_RUNTIME_S
+    allow_logs: bool = True
+    read_roots: tuple[str, ...] = ()
+    write_roots: tuple[str, ...] = ()
+
+
+def _word(value: object) -> str:
+    return str(value).strip().strip("\"'").lower()
+
+
+def _mode(value: object) -> Mode:
+    if _word(value) not in list(Mode):
+        raise ValueError(f"must be one of {', '.join(Mode)}")
+    return Mode(_word(value))
+
+
+def _whole_number(lowest: int, highest: int) -> Callable[[object], int]:
+    def parse(value: object) -> int:
+        word = _word(value)
+        if not (word.isdecimal() and len(word) < 10 and lowest <= int(word) <= highest):
+            raise ValueError(f"must be a whole number from {lowest} to {highest}")
+        return int(word)
+
+    return parse
+
+
+def _switch(value: object) -> bool:
+    if _word(value) in ("true", "yes", "y", "on", "1"):
+        return True
+    if _word(value) in ("false", "no", "n", "off", "0"):
+        return False
+    raise ValueError("must be true or false")
+
+
+def _roots(value: object) -> tuple[str, ...]:
+    if isinstance(value, str):
+        try:
+            value = tomllib.loads(f"v = {value}")["v"] if value.lstrip().startswith("[") else value.split(",")
+        except (tomllib.TOMLDecodeError, RecursionError):
+            # A shell has taken the quotes out of the list.
+            value = str(value).strip().removeprefix("[").removesuffix("]").split(",")
+    if not isinstance(value, list) or not all(isinstance(item, str) for item in value):
+        raise ValueError('must be a list of folders, such as ["/srv/app"]')
+    roots = [os.path.expanduser(item.strip()) for item in value if item.strip()]  # noqa: PTH111
+    if not all(Path(root).is_absolute() and root.isprintable() for root in roots):
+        raise ValueError("must hold absolute paths, such as /srv/app")
+    if len(roots) > MAX_ROOTS or any(len(root) > MAX_PATH_CHARS for root in roots):
+        raise ValueError(f"is limited to {MAX_ROOTS} folders of {MAX_PATH_CHARS} characters")
+    return tuple(dict.fromkeys(str(Path(root)) for root in roots))
+
+
+PARSERS: dict[str, Callable[[object], Any]] = {
+    "ceiling": _mode,
+    "max_concurrent": _whole_number(1, MAX_CONCURRENT),
+    "max_runtime_s": _whole_number(MIN_RUNTIME_S, MAX_RUNTIME_S),
+    "allow_logs": _switch,
+    "read_roots": _roots,
+    "write_roots": _roots,
+}
+
+
+def _clean(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
+def known_key(typed: str) -> str:
+    # A misspelt key is an error: passing over `allow_log = false` would leave the logs open.
+    if _clean(typed) not in PARSERS:
+        raise AgentError(f"{typed!r} is not a setting. The settings are {', '.join(PARSERS)}.")
+    return _clean(typed)
+
+
+def _parse(key: str, value: object) -> Any:
+    try:
+        return PARSERS[key](value)
+    except ValueError as error:
+        raise AgentError(f"{key} {error}, not {repr(value)[:80]}.") from None
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise AgentError(f"{path} is larger than {MAX_FILE_BYTES >> 10} KiB.")
+        return data.decode("utf-8-sig")
+    except FileNotFoundError:
+        return TEMPLATE
+    except UnicodeDecodeError:
+        raise AgentError(f"{path} must be saved as UTF-8.") from None
+    except OSError as error:
+        raise AgentError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _table(path: Path, text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        number = str(error).partition("(at line ")[2].partition(",")[0]
+        line = text.split("\n")[int(number) - 1].strip()[:80] if number else text.strip().rpartition("\n")[2][:80]
+        raise AgentError(f"{path} is not valid TOML: {error}: {line}") from None
+
+
+def load(path: Path) -> Config:
+    table, values = _table(path, _read(path)), {}
+    try:
+        for typed, value in table.items():
+            if (key := known_key(typed)) in values:
+                raise AgentError(f"{key} is set twice.")
+            values[key] = _parse(key, value)
+    except AgentError as error:
+        raise AgentError(f"{path}: {error}") from None
+    return Config(**values)
+
+
+def store(path: Path, key: str, typed: str) -> Any:
+    """Set one key and leave the rest of the file as it is, so that a wrong value can be mended this way."""
+    import tomlkit
+
+    value = _parse(key, typed)
+    text = _read(path)
+    spelling = next((name for name in _table(path, text) if _clean(name) == key), key)
+    document = tomlkit.parse(text)
+    document[spelling] = list(value) if isinstance(value, tuple) else str(value) if isinstance(value, Mode) else value
+    write_private(path, tomlkit.dumps(document))
+    return value

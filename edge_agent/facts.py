@@ -1,0 +1,51 @@
+"""What the agent finds out about its machine at start."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from edge_agent import evidence, host
+from edge_agent.folder import Folder
+from edge_agent.protocol import RELEASE
+from edge_agent.protocol.commands import shell_arguments
+from edge_agent.protocol.frames import Facts
+from edge_agent.protocol.terms import Shell
+
+PROBE_S = 10
+
+
+def gather(folder: Folder) -> Facts:
+    return Facts(
+        hostname=socket.gethostname()[:255],
+        platform=sys.platform,
+        os=evidence.os_name()[:255],
+        architecture=os.uname().machine,
+        release=RELEASE,
+        user=host.user_name(),
+        cli=_own_command(),
+        folder=str(folder.path),
+    )
+
+
+def _own_command() -> list[str]:
+    for program in (Path(sys.argv[0]).absolute(), Path(sys.executable).with_name("lcxl-agent")):
+        if program.name == "lcxl-agent" and os.access(program, os.X_OK):
+            return [str(program)]
+    return [sys.executable, "-m", "edge_agent"]
+
+
+def prove_shells() -> dict[str, str]:
+    """The shells that really ran a command, called as a plan would call them."""
+    environment, proved = host.command_environment(), {}
+    for shell in Shell:
+        if program := shutil.which(shell, path=environment["PATH"]):
+            with suppress(OSError, subprocess.SubprocessError):
+                argv = [program, *shell_arguments(shell, "echo ready")]
+                said = subprocess.check_output(argv, env=environment, stdin=subprocess.DEVNULL, timeout=PROBE_S)
+                if said.strip() == b"ready":
+                    proved[shell.value] = program
+    return proved

@@ -1,0 +1,68 @@
+"""The agent's private folder, and what lies where in it."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from edge_agent.errors import AgentError
+from edge_agent.protocol import PRIVATE_MARKER
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.identity = path / "identity.json"
+        self.joining_key = path / "joining.key"
+        self.config = path / "config.toml"
+        self.locked = path / "locked"
+        self.ledger = path / "ledger.sqlite3"
+        self.runs = path / "runs"
+        self.state = path / "state.json"
+        self.log = path / "agent.log"
+        self.running_lock = path / "running.lock"
+        self.editing_lock = path / "editing.lock"
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        given = os.environ.get("LCXL_AGENT_DIR", "").strip()
+        if not given:
+            import platformdirs
+
+            given = platformdirs.user_data_dir("lcxl-agent", appauthor=False)
+        return cls(Path(given).expanduser().resolve())
+
+    def prepare(self) -> None:
+        try:
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if self.path.stat().st_uid != os.geteuid():
+                # Files written here now would be unreadable to the agent that owns the folder.
+                raise AgentError(f"{self.path} belongs to another user. Run this as that user, or set LCXL_AGENT_DIR.")
+            self.path.chmod(0o700)
+            (self.path / PRIVATE_MARKER).touch(0o600)
+        except OSError as error:
+            raise AgentError(f"Cannot use {self.path} as the agent's folder: {error.strerror}.") from None
+
+
+def write_private(path: Path, text: str) -> None:
+    """Replace a file whole or not at all, durably, readable by its owner alone."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with open(draft, "w", encoding="utf-8", newline="", opener=open_private) as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError:
+        with suppress(OSError):
+            draft.unlink()
+        raise
+    parent = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(parent)
+    finally:
+        os.close(parent)
+
+
+def open_private(path: str | Path, flags: int) -> int:
+    return os.open(path, flags, 0o600)

@@ -1,0 +1,171 @@
+"""One command, from its ticket to its saved ending."""
+
+import marshal
+import os
+import select
+import signal
+import time
+from contextlib import suppress
+
+from edge_agent.redaction import Redactor
+from edge_agent.supervisor import ENDING, LEADER, STOP_DETAILS, TICKET
+from edge_agent.supervisor.output import Live, Stream
+from edge_agent.supervisor.system import Tree, clock, start_time
+
+GRACE_S = 2
+# How long to go on killing processes that belong to another user or are stuck in the kernel.
+GIVE_UP_S = 10
+_CHUNK_BYTES = 65_536
+
+Ending = dict[str, object]
+
+
+def supervise(folder: int, live: int, control: int, redactor: Redactor) -> None:
+    os.setsid()
+    with open(os.open(TICKET, os.O_RDONLY, dir_fd=folder), "rb") as file:
+        ticket = marshal.loads(file.read())
+    job = Job(live, control, redactor, ticket["output_limit_bytes"])
+    os.unlink(TICKET, dir_fd=folder)
+    try:
+        tree = job.start(ticket["argv"], ticket["env"], ticket["cwd"], ticket["cgroup"])
+    except (OSError, ValueError) as error:
+        name = getattr(error, "filename", None) or ticket["argv"][0]
+        what = "enter the folder" if name == ticket["cwd"] else "start"
+        detail = redactor.text(f"Cannot {what} {name}: {getattr(error, 'strerror', error)}.")
+        ending: Ending = {"outcome": "not_started", "reason": "cannot_start", "detail": detail[-1000:]}
+    else:
+        try:
+            with suppress(OSError):
+                os.close(_save(folder, LEADER, (ticket["boot"], tree.leader, start_time(tree.leader))))
+            ending = job.watch(tree, ticket["timeout_s"])
+        except BaseException:
+            tree.kill()
+            raise
+    _save_ending(folder, live, ending)
+
+
+def _save(folder: int, name: str, value: Ending | tuple[str, int, int | None]) -> int:
+    descriptor = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600, dir_fd=folder)
+    try:
+        with open(descriptor, "wb", closefd=False) as file:
+            file.write(marshal.dumps(value))
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+def _save_ending(folder: int, live: int, ending: Ending) -> None:
+    """The file is read only once `live` is closed, and one that was cut short doesn't parse."""
+    while True:
+        try:
+            saved = _save(folder, ENDING, ending)
+            break
+        except FileNotFoundError:
+            return  # The agent's folder has been deleted.
+        except OSError:
+            time.sleep(1)  # A full disk, perhaps filled by this command. The ending is worth waiting for.
+    # An agent that is running commits the ending to its ledger, and need not wait for this copy to reach the disk.
+    os.close(live)
+    os.fsync(saved)
+    os.fsync(folder)
+
+
+class Job:
+    def __init__(self, live: int, control: int, redactor: Redactor, limit_bytes: int) -> None:
+        self._live = Live(live)
+        self._stdout, self._stderr = (
+            Stream(redactor, limit_bytes, self._live),
+            Stream(redactor, limit_bytes, self._live),
+        )
+        self._pipes: dict[int, Stream] = {}
+        self._control = control
+        self._stop_asked = False
+        self._stop_detail: str | None = None
+        self._signals, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, self._on_signal)
+
+    def _on_signal(self, *_: object) -> None:
+        self._stop_asked, self._stop_detail = True, "It was stopped on the device, as happens at shutdown."
+
+    def start(self, argv: list[str], env: dict[str, str], cwd: str, cgroup: str | None) -> Tree:
+        os.chdir(cwd)
+        (stdout, to_stdout), (stderr, to_stderr) = os.pipe(), os.pipe()
+        # The writing ends stay open here: the tree's end is told by reaping, never by a pipe that a child may close.
+        self._pipes = {stdout: self._stdout, stderr: self._stderr}
+        self._started = clock()
+        return Tree(argv, env, to_stdout, to_stderr, cgroup)
+
+    def watch(self, tree: Tree, timeout_s: int) -> Ending:
+        deadline = self._started + timeout_s
+        while tree.reap() and tree.exit_code is None and not self._stop_asked and clock() < deadline:
+            self._wait(deadline)
+        ending: Ending
+        if tree.exit_code is not None:
+            ending = {"outcome": "failed" if tree.exit_code else "succeeded"}
+            if tree.reap():
+                ending["detail"] = "Processes that it left running were ended."
+        elif self._stop_asked:
+            ending = {"outcome": "stopped", "detail": self._stop_detail}
+        else:
+            ending = {"outcome": "timed_out", "detail": f"It reached its time limit of {timeout_s} s."}
+        if not self._reclaim(tree):
+            detail = "Some of its processes could not be ended, and may still be running."
+            ending = {"outcome": "unknown", "reason": "lost_track", "detail": detail}
+        duration_ms = int((clock() - self._started) * 1000)
+        self._drain()
+        if self._stdout.redaction_failed or self._stderr.redaction_failed:
+            ending = {"reason": "redaction_failed", "detail": "Output that could not be redacted is left out."} | ending
+        ending["result"] = {
+            "exit_code": tree.exit_code,
+            "stdout": self._stdout.text(),
+            "stderr": self._stderr.text(),
+            "truncated": self._stdout.truncated or self._stderr.truncated,
+            "duration_ms": duration_ms,
+        }
+        return ending
+
+    def _reclaim(self, tree: Tree) -> bool:
+        if tree.reap():
+            tree.terminate()
+        kill_at = clock() + GRACE_S
+        give_up_at = kill_at + GIVE_UP_S
+        while tree.reap():
+            if clock() >= give_up_at:
+                return False
+            if clock() >= kill_at:
+                tree.kill()
+                kill_at = clock() + 0.05
+            self._wait(kill_at)
+        return True
+
+    def _wait(self, until: float) -> None:
+        """Handle whatever happens next. Wakes each second, since select's own clock stops during suspend."""
+        times = (until, clock() + 1, self._live.due, self._stdout.paused_at, self._stderr.paused_at)
+        timeout = max(0, min(moment for moment in times if moment) - clock())
+        ready = select.select([*self._pipes, self._control, self._signals], [], [], timeout)[0]
+        if self._signals in ready:
+            os.read(self._signals, 4096)
+        if self._control in ready:
+            request = os.read(self._control, 4096)[:1]
+            if not self._stop_asked:
+                self._stop_asked, self._stop_detail = True, STOP_DETAILS.get(request)
+        for pipe, stream in self._pipes.items():
+            if pipe in ready:
+                stream.feed(os.read(pipe, _CHUNK_BYTES))
+            elif stream.paused_at and clock() >= stream.paused_at:
+                stream.pause()
+        if self._live.due and clock() >= self._live.due:
+            self._live.send_batch()
+
+    def _drain(self) -> None:
+        for pipe, stream in self._pipes.items():
+            os.set_blocking(pipe, False)
+            with suppress(BlockingIOError):
+                # One read takes all that the largest pipe holds. A writer outside the tree can't keep this going.
+                stream.feed(os.read(pipe, 16 * _CHUNK_BYTES))
+            stream.close()
+        self._live.flush()
