@@ -1,13 +1,36 @@
 """Command templates: a fixed program with typed parameters."""
 
+import re
+import unicodedata
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from functools import lru_cache
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from edge_agent.protocol.base import NoNul, Strict, lowered
 from edge_agent.protocol.commands import ParamName, ParamValue, TemplateName
+from edge_agent.protocol.interpreters import HOLE, parameter_as_code
 from edge_agent.protocol.terms import OpClass
+
+MAX_VALUE_CHARS = 4096
+MAX_ARGV_CHARS = 32_768
+# Integers stay exact in every reader of JSON.
+MAX_INTEGER = (1 << 53) - 1
+
+_BRACES = re.compile(r"\{\{\w+\}\}|\{(?P<escaped>=?)(?P<name>[A-Za-z_]\w*)\}", re.ASCII)
+_OPTIONS_BY_TYPE = {
+    "pattern": ("string", "path"),
+    "minimum": ("integer",),
+    "maximum": ("integer",),
+    "choices": ("choice",),
+}
+# Control, format and surrogate characters, and line and paragraph separators.
+_UNSEEN = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
+
+Bound = Annotated[int, Field(ge=-MAX_INTEGER, le=MAX_INTEGER)]
+Choice = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
 
 class ParamError(ValueError):
@@ -23,9 +46,64 @@ class Param(Strict):
     description: Annotated[str, StringConstraints(max_length=200), NoNul] | None = None
     default: ParamValue | None = None
     pattern: Annotated[str, StringConstraints(max_length=500), NoNul] | None = None
-    minimum: int | None = None
-    maximum: int | None = None
-    choices: list[str] | None = None
+    minimum: Bound | None = None
+    maximum: Bound | None = None
+    choices: list[Choice] | None = Field(None, max_length=100)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for option, types in _OPTIONS_BY_TYPE.items():
+            if getattr(self, option) is not None and self.type not in types:
+                raise ValueError(f"{option} goes only with the type {' or '.join(types)}")
+        if self.type == "choice" and not self.choices:
+            raise ValueError("a choice needs its choices")
+        if self.choices and len({choice.casefold() for choice in self.choices}) < len(self.choices):
+            raise ValueError("choices must differ in more than letter case")
+        if any(map(_has_unseen, self.choices or [])):
+            raise ValueError("choices must not contain control or invisible characters")
+        if self.minimum is not None and self.maximum is not None and self.minimum > self.maximum:
+            raise ValueError("minimum is above maximum")
+        if self.pattern:
+            _matcher(self.pattern)
+        if self.default is not None:
+            try:
+                self.clean(self.default)
+            except ValueError as error:
+                raise ValueError(f"the default {error}") from None
+        return self
+
+    def clean(self, value: ParamValue) -> str | int:
+        """The value in its one form. Raises ValueError, which never repeats the value."""
+        if isinstance(value, bool) and self.type != "choice":
+            raise ValueError("must be a whole number" if self.type == "integer" else "must be text")
+        text = str(value).strip()
+        if not text:
+            raise ValueError("must not be empty")
+        if len(text) > MAX_VALUE_CHARS:
+            raise ValueError(f"must be at most {MAX_VALUE_CHARS} characters")
+        if _has_unseen(text):
+            raise ValueError("must not contain control or invisible characters")
+        if self.type == "integer":
+            return self._integer(text)
+        if self.choices:
+            for choice in self.choices:
+                if choice.casefold() == text.casefold():
+                    return choice
+            raise ValueError(f"must be one of {', '.join(self.choices)}")
+        if self.type == "path":
+            text = _path(text)
+        if self.pattern and not _matcher(self.pattern).isinstance_python(text):
+            raise ValueError(f"must match the pattern {self.pattern}")
+        return text
+
+    def _integer(self, text: str) -> int:
+        if not re.fullmatch(r"[+-]?[0-9]{1,30}", text):
+            raise ValueError("must be a whole number")
+        low = -MAX_INTEGER if self.minimum is None else self.minimum
+        high = MAX_INTEGER if self.maximum is None else self.maximum
+        if not low <= int(text) <= high:
+            raise ValueError(f"must be at least {low}" if int(text) < low else f"must be at most {high}")
+        return int(text)
 
 
 class Template(Strict):
@@ -35,10 +113,122 @@ class Template(Strict):
     params: dict[ParamName, Param] = Field({}, max_length=16)
     op_class: Annotated[OpClass, BeforeValidator(lowered)] = Field(OpClass.WRITE, alias="class")
 
+    @model_validator(mode="after")
+    def _parameters_are_only_data(self) -> Self:
+        program = self.argv[0]
+        if not program.strip() or program != program.strip() or program.startswith("-"):
+            raise ValueError("argv must begin with a program")
+        elements = [self._pieces(element) for element in self.argv]
+        used = {name for pieces in elements for name in pieces[1::2]}
+        if undeclared := sorted(used - self.params.keys()):
+            name = undeclared[0]
+            raise ValueError(f"argv uses {{{name}}}, which is not in params; for that very text, write {{={name}}}")
+        if unused := sorted(self.params.keys() - used):
+            raise ValueError(f"argv doesn't use {', '.join(f'{{{name}}}' for name in unused)}")
+        if what := parameter_as_code([HOLE.join(pieces[::2]) for pieces in elements]):
+            raise ValueError(f"a parameter may not be {what}")
+        for pieces in elements:
+            if len(pieces) > 1:
+                self._refuse_option(pieces)
+        return self
+
+    def _refuse_option(self, pieces: list[str]) -> None:
+        before, name = pieces[:2]
+        param = self.params[name]
+        if before.startswith("-"):
+            # In `-a{x}` the value may be more options, unless it is a number, as in `-n{count}`.
+            number = param.type == "integer" and len(pieces) == 3 and re.fullmatch(r"-[A-Za-z]", before)
+            if "=" not in before and not number:
+                raise ValueError(
+                    f"{before}{{{name}}} would make an option of the value; give it as --option={{{name}}}"
+                )
+        elif not before and any(_reads_as_option(value) for value in (param.default, *(param.choices or []))):
+            raise ValueError(f"a default or choice of {name} would be read as an option")
+
+    def _pieces(self, element: str) -> list[str]:
+        """Fixed text and parameter names in turn, with fixed text first and last."""
+        pieces = [""]
+        at = 0
+        for found in _BRACES.finditer(element):
+            pieces[-1] += element[at : found.start()]
+            at, name = found.end(), found["name"]
+            # `${HOME}` and curl's `%{http_code}` are another program's own.
+            foreign = element.endswith(("$", "%"), 0, found.start()) and name not in self.params
+            if found["escaped"]:
+                pieces[-1] += f"{{{name}}}"
+            elif name and not foreign:
+                pieces += [name, ""]
+            else:
+                pieces[-1] += found[0]
+        pieces[-1] += element[at:]
+        return pieces
+
     def bind(self, values: Mapping[str, ParamValue]) -> dict[str, ParamValue]:
         """The values checked, in their one clean form, with defaults filled in. Raises ParamError."""
-        return dict(values)
+        takes = f"it takes {', '.join(self.params) or 'none'}"
+        problems = {
+            name: [f"is not a parameter of {self.name} ({takes})"] for name in values if name not in self.params
+        }
+        elements = [self._pieces(element) for element in self.argv]
+        leading = {pieces[1] for pieces in elements if len(pieces) > 1 and not pieces[0]}
+        bound: dict[str, ParamValue] = {}
+        for name, param in self.params.items():
+            value = values.get(name)
+            # A form sends a field that was left alone as empty text.
+            if value is None or (isinstance(value, str) and not value.strip()):
+                value = param.default
+            try:
+                if value is None:
+                    raise ValueError("is required")
+                bound[name] = param.clean(value)
+                if name in leading and _reads_as_option(bound[name]):
+                    raise ValueError("must not begin with - or +, which would be read as an option")
+            except ValueError as error:
+                problems[name] = [str(error)]
+        if problems:
+            raise ParamError(problems)
+        sizes = {name: len(str(value)) for name, value in bound.items()}
+        if sum(sizes[name] for pieces in elements for name in pieces[1::2]) > MAX_ARGV_CHARS:
+            longest = max(sizes, key=sizes.__getitem__)
+            raise ParamError({longest: [f"makes the command longer than {MAX_ARGV_CHARS} characters"]})
+        return bound
 
     def render(self, values: Mapping[str, ParamValue]) -> list[str]:
         """The argv for these values. Raises ParamError."""
-        return [element.format(**self.bind(values)) for element in self.argv]
+        bound = self.bind(values)
+        return [
+            "".join(str(bound[piece]) if at % 2 else piece for at, piece in enumerate(self._pieces(element)))
+            for element in self.argv
+        ]
+
+
+def _reads_as_option(value: ParamValue | None) -> bool:
+    return str(value).strip().startswith(("-", "+"))
+
+
+def _has_unseen(text: str) -> bool:
+    return any(unicodedata.category(character) in _UNSEEN for character in text)
+
+
+def _path(text: str) -> str:
+    parts = [part for part in text.split("/") if part not in ("", ".")]
+    if not text.startswith("/"):
+        raise ValueError("must be an absolute path, such as /var/log")
+    if ".." in parts:
+        raise ValueError("must not contain ..")
+    path = "/" + "/".join(parts)
+    if path != path.strip():
+        raise ValueError("must not end in a space")
+    return path
+
+
+@lru_cache(maxsize=64)
+def _matcher(pattern: str) -> SchemaValidator:
+    """Rust's engine takes linear time whatever the pattern, which `re` doesn't."""
+    try:
+        # Alone first, so that `a)|(b` can't break out of the anchors.
+        SchemaValidator(core_schema.str_schema(pattern=pattern, regex_engine="rust-regex"))
+        return SchemaValidator(core_schema.str_schema(pattern=rf"\A(?:{pattern})\z", regex_engine="rust-regex"))
+    except SchemaError as error:
+        cause = str(error).strip().splitlines()[-1].strip().removeprefix("error: ").removeprefix("SchemaError: ")
+        raise ValueError(f"the pattern can't be used: {cause}") from None
