@@ -144,8 +144,8 @@ def _attempts(call: _Call, abandoned: threading.Event) -> Iterator[str | Reply]:
                 body, amendments = amended, amendments + 1
                 continue
             asked = refusal.retry_after if refusal else None
-            transient = failures.explain(error, connection).code in _TRANSIENT
-            if not (transient and waits) or (asked or 0) > MAX_RETRY_AFTER_S:
-                raise
+            failure = failures.explain(error, connection)
+            if failure.code not in _TRANSIENT or not waits or (asked or 0) > MAX_RETRY_AFTER_S:
+                raise failure from None
             wait = waits.pop(0) * random.uniform(0.75, 1.25)
             abandoned.wait(wait if asked is None else asked)

@@ -1,16 +1,20 @@
 """Whatever went wrong, as a code and a plain message."""
 
 import json
+import logging
 import re
 import socket
 import ssl
 from collections.abc import Iterator
+from traceback import format_tb
 
 import httpx2
 
 from apps.assistant.providers.replies import ended_early, too_large
 from apps.assistant.providers.types import Connection, ErrorCode, Protocol, ProviderError
 from apps.core.outbound import AddressRefused, ResponseTooLarge
+
+logger = logging.getLogger(__name__)
 
 MAX_QUOTE_LENGTH = 300
 
@@ -88,7 +92,11 @@ def explain(error: Exception, connection: Connection) -> ProviderError:
     if caused_by(ResponseTooLarge):
         return too_large()
     if caused_by(httpx2.ConnectTimeout):
-        return ProviderError(ErrorCode.UNREACHABLE, f"{host} did not answer. Check the address and any firewall.")
+        # Some plain HTTP servers, llama.cpp among them, meet a TLS greeting with silence.
+        return ProviderError(
+            ErrorCode.UNREACHABLE,
+            f"{host} did not answer. Check the address, whether it takes http:// or https://, and any firewall.",
+        )
     if caused_by(httpx2.TimeoutException):
         return timed_out()
     if caused_by(ssl.SSLCertVerificationError):
@@ -107,6 +115,8 @@ def explain(error: Exception, connection: Connection) -> ProviderError:
         )
     if caused_by(httpx2.TransportError):
         return ended_early()
+    # The error's own text may quote the conversation.
+    logger.warning("Unreadable model reply: %s\n%s", type(error).__name__, "".join(format_tb(error.__traceback__)))
     return ProviderError(
         ErrorCode.BAD_REPLY, f"The answer could not be read as {_api(connection)}. Check the protocol and the address."
     )

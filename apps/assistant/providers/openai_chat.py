@@ -76,10 +76,13 @@ def stream(connection: Connection, http: httpx2.Client, body: dict[str, Any]) ->
     with sdk.chat.completions.create(stream=True, **body) as chunks:
         try:
             for chunk in chunks:
+                finished = reader.finish
                 yield reader.read(chunk)
                 # The reply is whole at its finish reason. A chunk with the usage may follow, or never come.
-                if reader.finish:
+                if reader.finish and (not finished or chunk.usage):
                     yield reader.reply()
+                    if finished:
+                        return
         except openai.APIConnectionError:
             raise
         except openai.APIError as error:
