@@ -1,0 +1,1 @@
+"""Settings, routes, the `lcxl` command and the runtimes."""

@@ -88,7 +88,7 @@ class Seal(Strict):
     digest: Digest
     link: Id
     ledger: Id
-    approver: Id | None = Field(description="The person who approved. Only a read may have none.")
+    approver: Id | None = Field(None, description="The person who approved. Only a read may have none.")
     not_after_ms: Count = Field(description="On the link's clock; see Heartbeat.clock_ms.")
 
 

@@ -1,0 +1,58 @@
+"""Which organizations an actor belongs to, and as what. Every tenant-scoped query starts here."""
+
+from django.db.models import QuerySet
+
+from apps.accounts.models import ADMINS, ApiToken, Membership, Organization, Role, User
+from apps.audit.actors import Actor, ActorKind, Surface
+from apps.audit.models import Event
+from apps.core.errors import Forbidden, find
+
+
+def person(user: User, surface: Surface) -> Actor:
+    return Actor(ActorKind.USER, user.id, user.email, surface, user_id=user.id)
+
+
+def memberships(actor: Actor) -> QuerySet[Membership]:
+    """Read afresh at each use, so an actor that was stored or is held by a socket loses what its person loses."""
+    if actor.user_id is None:
+        return Membership.objects.none()
+    rows = Membership.objects.filter(user_id=actor.user_id, user__is_active=True)
+    if actor.org_id:
+        rows = rows.filter(org_id=actor.org_id)
+    if actor.kind == ActorKind.TOKEN:
+        rows = rows.filter(org__in=ApiToken.objects.filter(pk=actor.id, revoked_at=None).values("org"))
+    return rows
+
+
+def organizations(actor: Actor) -> QuerySet[Organization]:
+    return Organization.objects.filter(pk__in=memberships(actor).values("org"))
+
+
+def access_org(actor: Actor, org_id: str) -> Organization:
+    return find(organizations(actor), org_id)
+
+
+def role_in(actor: Actor, org_id: str) -> Role | None:
+    for role in memberships(actor).filter(org_id=org_id).values_list("role", flat=True):
+        return Role(role)
+    return None
+
+
+def require_person(actor: Actor, doing: str) -> None:
+    if not actor.is_person:
+        raise Forbidden(f"Only a signed-in person can {doing}.", code="person_required")
+
+
+def require_admin(actor: Actor, org_id: str, doing: str) -> None:
+    if role_in(actor, org_id) not in ADMINS:
+        raise Forbidden(f"Only the organization's owners and admins can {doing}.")
+
+
+def require_admin_in_person(actor: Actor, org_id: str, doing: str) -> None:
+    require_person(actor, doing)
+    require_admin(actor, org_id, doing)
+
+
+def access_audit(actor: Actor, org_id: str) -> QuerySet[Event]:
+    require_admin(actor, access_org(actor, org_id).id, "read the audit log")
+    return Event.objects.filter(org_id=org_id)

@@ -1,0 +1,34 @@
+"""Setting passwords, and auditing what happens to an account."""
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+
+from apps.accounts.access import organizations, person
+from apps.accounts.models import User
+from apps.audit import trail
+from apps.audit.actors import COMMAND_LINE, Actor, Surface
+from apps.audit.kinds import Kind
+from apps.core.errors import Invalid
+
+
+def record_everywhere(kind: Kind, user: User, *, actor: Actor | None = None, **details: trail.Detail) -> None:
+    """An account belongs to no one organization, so each of its organizations hears of it."""
+    member = person(user, Surface.PORTAL)
+    for org in organizations(member):
+        with trail.changing(org.id):
+            trail.record(kind, actor=actor or member, target=org, **details)
+
+
+def give_password(user: User, password: str) -> None:
+    try:
+        validate_password(password, user)
+    except ValidationError as error:
+        raise Invalid.of({"password": error.messages}) from None
+    user.set_password(password)
+
+
+def reset_password(user: User, password: str) -> None:
+    """By the operator. It also signs the user out everywhere."""
+    give_password(user, password)
+    user.save(update_fields=["password"])
+    record_everywhere(Kind.PASSWORD_CHANGED, user, actor=COMMAND_LINE, user_email=user.email)

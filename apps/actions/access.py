@@ -1,0 +1,24 @@
+"""Who may see an action: whoever may see its device."""
+
+from django.db.models import Q, QuerySet
+
+from apps.accounts.access import memberships
+from apps.actions.models import Action
+from apps.actions.states import Reason, State
+from apps.audit.actors import Actor
+from apps.core.errors import find
+from apps.devices.access import devices_filter
+
+
+def visible_actions(actor: Actor) -> QuerySet[Action]:
+    return Action.objects.filter(
+        devices_filter(actor, through="device__"), org__in=memberships(actor).values("org")
+    ).select_related("device", "approver", "finding")
+
+
+def access_action(actor: Actor, action_id: str) -> Action:
+    return find(visible_actions(actor), action_id)
+
+
+# An unknown outcome that nobody has looked into. A lost read changed nothing, so it needs nobody.
+UNRECONCILED = Q(state=State.UNKNOWN, finding=None) & ~Q(reason=Reason.RESULT_UNAVAILABLE)

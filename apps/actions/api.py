@@ -1,0 +1,196 @@
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, Field
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.actions import gate, models, reconciliation, stops
+from apps.actions.access import access_action, visible_actions
+from apps.actions.advice import remedy
+from apps.actions.states import State
+from apps.assistant import conversations
+from apps.devices.access import access_device
+from apps.portal.api import ApiView, Empty, Reply, endpoint, respond
+from edge_agent.protocol.base import Id, Strict, lowered
+from edge_agent.protocol.operations import OPERATIONS
+from edge_agent.protocol.terms import OpClass, Risk
+
+
+class Proposal(Strict):
+    op: Annotated[str, BeforeValidator(lowered)]
+    input: dict[str, Any] = Field({}, description="As `GET operations/` describes it for this operation.")
+
+
+class Approval(Strict):
+    digest: Annotated[str, BeforeValidator(lowered)] = Field(description="The digest of the plan that was reviewed.")
+
+
+class Requester(Reply):
+    kind: str
+    id: str
+    label: str
+    surface: str
+
+
+class Finding(Reply):
+    happened: bool
+    note: str
+    user_id: str
+    created_at: datetime
+
+
+class Action(Reply):
+    id: str
+    device: str
+    op: str
+    state: State
+    risk: Risk
+    plan: dict[str, Any]
+    digest: str
+    reason: str | None = Field(description="A code that says why it has this state.")
+    detail: str | None = Field(description="The reason in plain words.")
+    remedy: str | None = Field(description="A command, to be run on the device, that clears the obstacle.")
+    result: dict[str, Any] | None
+    finding: Finding | None
+    requested_by: Requester
+    approver: str | None
+    conversation: str | None
+    created_at: datetime
+    expires_at: datetime | None = Field(description="For a proposal: when it can no longer be approved.")
+    approved_at: datetime | None
+    dispatched_at: datetime | None
+    accepted_at: datetime | None
+    stop_requested_at: datetime | None
+    ended_at: datetime | None
+
+
+def shown(action: models.Action) -> Action:
+    derived = {
+        "device": action.device_id,
+        "risk": action.frozen_plan["risk"],
+        "plan": action.frozen_plan,
+        "reason": action.reason or None,
+        "detail": action.explanation or None,
+        "remedy": remedy(action),
+        "finding": getattr(action, "finding", None),
+        "requested_by": action.requester,
+        "approver": action.approver_id,
+        "conversation": action.conversation_id or None,
+        "expires_at": action.due_at if action.state == State.PROPOSED else None,
+    }
+    return Action.model_validate(vars(action) | derived)
+
+
+class Operation(Reply):
+    name: str
+    title: str
+    description: str
+    op_class: OpClass = Field(serialization_alias="class")
+    input_schema: dict[str, Any]
+    output_schema: dict[str, Any]
+
+
+class Operations(ApiView):
+    @endpoint("List operations", reply=Operation, lists=True)
+    def get(self, request: Request) -> Response:
+        return self.whole_list(
+            [
+                Operation(
+                    name=operation.name,
+                    title=operation.title,
+                    description=operation.description,
+                    op_class=operation.op_class,
+                    input_schema=operation.input.model_json_schema(),
+                    output_schema=operation.output.model_json_schema(),
+                )
+                for operation in OPERATIONS.values()
+            ]
+        )
+
+
+class ActionFilter(BaseModel):
+    device: Id | None = None
+    state: Annotated[State, BeforeValidator(lowered)] | None = None
+
+
+class Actions(ApiView):
+    @endpoint("List actions", query=ActionFilter, reply=Action, lists=True)
+    def get(self, request: Request) -> Response:
+        rows = visible_actions(self.actor).filter(**self.query(ActionFilter).model_dump(exclude_none=True))
+        return self.page(rows, shown, "-created_at")
+
+
+class _ActionView(ApiView):
+    def addressed(self) -> models.Action:
+        return access_action(self.actor, self.kwargs["action_id"])
+
+    def without_body(self) -> models.Action:
+        action = self.addressed()
+        self.body(Empty)
+        return action
+
+    def current(self, action_id: str, status: int = 200) -> Response:
+        action = self.settled(
+            action_id,
+            lambda: access_action(self.actor, action_id),
+            lambda action: action.state == State.PROPOSED or not action.is_open,
+        )
+        return respond(shown(action), status)
+
+
+class Propose(_ActionView):
+    @endpoint("Propose an action", body=Proposal, reply=Action, creates=True, waits=True)
+    def post(self, request: Request, device_id: str) -> Response:
+        device = access_device(self.actor, device_id)
+        given = self.body(Proposal)
+        return self.current(
+            self.once(given, lambda: gate.propose(device, given.op, given.input, actor=self.actor).id), 201
+        )
+
+
+class OneAction(_ActionView):
+    @endpoint("Show an action", reply=Action, waits=True)
+    def get(self, request: Request, action_id: str) -> Response:
+        return self.current(action_id)
+
+
+class Approve(_ActionView):
+    @endpoint("Approve an action", body=Approval, reply=Action, waits=True)
+    def post(self, request: Request, action_id: str) -> Response:
+        gate.approve(self.addressed(), self.body(Approval).digest, actor=self.actor)
+        return self.current(action_id)
+
+
+class Deny(_ActionView):
+    @endpoint("Deny an action", reply=Action)
+    def post(self, request: Request, action_id: str) -> Response:
+        gate.deny(self.without_body(), actor=self.actor)
+        return self.current(action_id)
+
+
+class Stop(_ActionView):
+    @endpoint("Stop an action", body=stops.StopInput, reply=Action, waits=True)
+    def post(self, request: Request, action_id: str) -> Response:
+        stops.stop(self.addressed(), self.body(stops.StopInput), actor=self.actor)
+        return self.current(action_id)
+
+
+class ProposeAgain(_ActionView):
+    @endpoint("Propose again an action that never ran", reply=Action, creates=True, waits=True)
+    def post(self, request: Request, action_id: str) -> Response:
+        return self.current(conversations.propose_again(self.without_body(), actor=self.actor).id, 201)
+
+
+class AskAgain(_ActionView):
+    @endpoint("Ask the device again about an unknown outcome", reply=Action)
+    def post(self, request: Request, action_id: str) -> Response:
+        reconciliation.ask_again(self.without_body(), actor=self.actor)
+        return self.current(action_id)
+
+
+class Reconcile(_ActionView):
+    @endpoint("Record a finding about an unknown outcome", body=reconciliation.FindingInput, reply=Action)
+    def post(self, request: Request, action_id: str) -> Response:
+        reconciliation.reconcile(self.addressed(), self.body(reconciliation.FindingInput), actor=self.actor)
+        return self.current(action_id)

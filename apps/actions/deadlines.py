@@ -1,0 +1,38 @@
+"""Closing actions that nobody else will close. It only reads and writes records."""
+
+from django.utils.timezone import now
+
+from apps.actions.gate import locked
+from apps.actions.models import Action
+from apps.actions.states import UNSENT, Reason, State
+from apps.actions.transitions import close_unsent, give_up
+from apps.audit import trail
+from apps.audit.actors import SYSTEM
+from apps.grants.policy import policy_of
+
+
+def settle(action_id: str) -> None:
+    action = Action.objects.only("org").get(pk=action_id)
+    with trail.changing(action.org_id):
+        action = locked(action)
+        reason = _why(action)
+        if reason and action.state in UNSENT:
+            close_unsent(action, reason, actor=SYSTEM)
+        elif reason:
+            give_up(action, reason, actor=SYSTEM)
+
+
+def _why(action: Action) -> Reason | None:
+    if action.due_at is None:
+        return None
+    if action.device.revoked_at:
+        return Reason.REVOKED
+    if action.state in UNSENT and action.policy_version != policy_of(action.org_id).version:
+        return Reason.POLICY_CHANGED
+    if action.due_at > now():
+        return None
+    if action.state == State.PROPOSED:
+        return Reason.NO_DECISION
+    if action.state == State.APPROVED:
+        return Reason.CLONED if action.device.cloned_at else Reason.OFFLINE
+    return Reason.NO_ANSWER

@@ -1,0 +1,90 @@
+"""What the holder of a device's link should send now."""
+
+from collections.abc import Callable
+from datetime import timedelta
+
+from django.utils.timezone import now
+
+from apps.actions import checks
+from apps.actions.models import Action, Outbox
+from apps.actions.states import IN_FLIGHT, Reason, State
+from apps.actions.transitions import close_unsent, move
+from apps.audit import trail
+from apps.audit.actors import SYSTEM
+from apps.core import keys
+from apps.devices.models import Device, Link
+from edge_agent.protocol.base import canonical
+from edge_agent.protocol.frames import SEAL_LIFETIME_MS, Ask, Dispatch, ManagerFrame, Seal, Stop
+from edge_agent.protocol.signatures import Purpose, sign
+
+# Past its time limit, how long a command's receipt is waited for before its outcome is called unknown.
+RECEIPT_GRACE = timedelta(minutes=5)
+READ_DEADLINE = timedelta(minutes=2)
+ASK_EVERY = timedelta(seconds=15)
+STOP_EVERY = timedelta(seconds=3)
+BATCH = 100
+
+
+def drain(link: Link, clock_ms: Callable[[], int]) -> list[ManagerFrame]:
+    """Commit the intent to send each frame, then hand the frames over. If the caller dies, none is sent again."""
+    due = Outbox.objects.filter(device=link.device_id, attend_at__lte=now())
+    if not due.exists():
+        return []
+    frames: list[ManagerFrame] = []
+    with trail.changing(link.device.org_id):
+        device = Device.objects.get(pk=link.device_id)
+        if list(device.links.values_list("pk", flat=True)) != [link.id] or not device.online:
+            # The other link may be a copy's. Only the one that carried a dispatch can answer for it.
+            due = due.filter(link_id=link.id)
+        elif device.cloned_at:
+            due = due.filter(state=Outbox.State.SENDING)
+        for row in due.select_related("action__approver").order_by("attend_at")[:BATCH]:
+            if row.state == Outbox.State.SENDING:
+                frames.append(_follow_up(row))
+            elif frame := _dispatch(row, device, link, clock_ms()):
+                frames.append(frame)
+    return frames
+
+
+def _dispatch(row: Outbox, device: Device, link: Link, clock_ms: int) -> Dispatch | None:
+    action = row.action
+    lapsed = action.due_at is None or action.due_at <= now()
+    if found := checks.Obstacle(Reason.OFFLINE) if lapsed else checks.recheck(action, device):
+        close_unsent(action, found.reason, actor=SYSTEM, detail=found.detail)
+        return None
+    if not Outbox.objects.filter(pk=row.pk, state=Outbox.State.PENDING).update(
+        state=Outbox.State.SENDING, link_id=link.id, ledger_epoch=device.ledger_epoch, attend_at=now() + ASK_EVERY
+    ):
+        return None
+    plan = action.plan
+    wait = timedelta(seconds=plan.timeout_s) + RECEIPT_GRACE if plan.timeout_s else READ_DEADLINE
+    move(action, State.DISPATCHED, actor=SYSTEM, due_at=now() + wait)
+    seal = Seal(
+        action=action.id,
+        plan=plan,
+        digest=action.digest,
+        link=link.id,
+        ledger=link.ledger_id,
+        approver=action.approver_id,
+        not_after_ms=clock_ms + SEAL_LIFETIME_MS,
+    )
+    text = canonical(seal.as_json()).decode()
+    return Dispatch(action=action.id, seal=text, signature=sign(keys.signing_key(), Purpose.DISPATCH, text))
+
+
+def _follow_up(row: Outbox) -> Ask | Stop:
+    action = row.action
+    stopping = action.stop_requested_at is not None
+    # An unknown outcome is asked about once for each link, or each time that a person asks.
+    again = now() + (STOP_EVERY if stopping else ASK_EVERY) if action.is_open else None
+    Outbox.objects.filter(pk=row.pk).update(attend_at=again)
+    return Stop(action=action.id) if stopping else Ask(actions=[action.id])
+
+
+def ask_about_everything(link: Link) -> None:
+    """On a new link: whatever was sent on an earlier one may have been lost, or may have ended."""
+    doubtful = Action.objects.filter(device=link.device_id, state__in=(*IN_FLIGHT, State.UNKNOWN))
+    # A device that has said itself that it doesn't know has nothing to add.
+    if ids := [pk for pk, receipts in doubtful.values_list("pk", "receipts") if not receipts]:
+        with trail.changing(link.device.org_id):
+            Outbox.objects.filter(action__in=ids).update(attend_at=now())

@@ -1,0 +1,148 @@
+"""Proposing, approving and denying. Every surface reaches a device through here."""
+
+from datetime import timedelta
+
+from django.utils.timezone import now
+
+from apps.actions import checks
+from apps.actions.models import Action, Outbox
+from apps.actions.states import NEVER_RAN, OPEN, UNSENT, Reason, State
+from apps.actions.transitions import close_unsent, move, record
+from apps.audit import trail
+from apps.audit.actors import SYSTEM, Actor
+from apps.audit.kinds import Kind
+from apps.core import live
+from apps.core.errors import Conflict, TooMany
+from apps.devices.access import Right, require
+from apps.devices.models import Device, link_topic
+from apps.grants.policy import policy_of
+from edge_agent.protocol.frames import LEASE_S
+from edge_agent.protocol.operations import OPERATIONS
+
+MAX_OPEN_PER_DEVICE = 200
+# How long a read waits for a device that may only be reconnecting.
+READ_WAIT = timedelta(seconds=20)
+
+
+def propose(
+    device: Device, op: str, given: object, *, actor: Actor, conversation_id: str = "", repeats: Action | None = None
+) -> Action:
+    """Freeze a plan. A read that the actor's rights cover goes on at once; anything else waits for a person."""
+    typed = checks.typed_input(op, given)
+    with trail.changing(device.org_id):
+        device = Device.objects.get(pk=device.pk)
+        require(actor, device, checks.right_for(OPERATIONS[op].need(typed)))
+        if device.actions.filter(state__in=OPEN).count() >= MAX_OPEN_PER_DEVICE:
+            raise TooMany(f"The device has {MAX_OPEN_PER_DEVICE} open actions. Decide or stop some first.")
+        plan = checks.classify(device, op, typed)
+        policy = policy_of(device.org_id)
+        action = Action(
+            org_id=device.org_id,
+            device=device,
+            op=op,
+            frozen_plan=plan.as_json(),
+            digest=plan.digest,
+            policy_version=policy.version,
+            actor_kind=actor.kind,
+            actor_id=actor.id,
+            actor_label=actor.label,
+            surface=actor.surface,
+            user_id=actor.user_id,
+            conversation_id=conversation_id,
+            repeats=repeats,
+        )
+        if found := checks.obstacle(device, plan, policy):
+            action.state, action.reason, action.detail = State.BLOCKED, found.reason, found.detail
+            action.ended_at = now()
+        elif plan.is_read:
+            action.state, action.due_at = State.APPROVED, now() + READ_WAIT
+        else:
+            action.state, action.due_at = State.PROPOSED, now() + timedelta(seconds=policy.approval_ttl_s)
+        action.save(force_insert=True)
+        kind = Kind.ACTION_BLOCKED if found else Kind.ACTION_PROPOSED
+        record(kind, action, actor=actor, risk=plan.risk, capability=plan.need.capability, reason=action.reason)
+        if action.state == State.APPROVED:
+            _send_read(action, device)
+    return action
+
+
+def _send_read(action: Action, device: Device) -> None:
+    if device.cloned_at:
+        close_unsent(action, Reason.CLONED, actor=SYSTEM)
+    elif device.last_seen_at and device.last_seen_at > now() - timedelta(seconds=LEASE_S):
+        _queue(action)
+    else:
+        close_unsent(action, Reason.OFFLINE, actor=SYSTEM)
+
+
+def _queue(action: Action) -> None:
+    Outbox.objects.create(action=action, device_id=action.device_id, attend_at=now())
+    live.changed(link_topic(action.device_id))
+
+
+def locked(action: Action) -> Action:
+    """The action as it stands, for a caller that has just taken the organization's lock."""
+    return Action.objects.select_related("device", "approver").get(pk=action.pk)
+
+
+def propose_again(action: Action, *, actor: Actor, conversation_id: str = "") -> Action:
+    """A new action with the input of one that never ran. Asking twice gives the same new action."""
+    with trail.changing(action.org_id):
+        action = locked(action)
+        if action.state not in NEVER_RAN:
+            raise Conflict("Only an action that is known not to have run can be proposed again.", code="may_have_run")
+        return Action.objects.filter(repeats=action).first() or propose(
+            action.device, action.op, action.plan.input, actor=actor, conversation_id=conversation_id, repeats=action
+        )
+
+
+def approve(action: Action, digest: str, *, actor: Actor) -> Action:
+    """Allow one dispatch of the plan with this digest. Approving it again changes nothing."""
+    with trail.changing(action.org_id):
+        action = locked(action)
+        require(actor, action.device, Right.APPROVE)
+        if digest != action.digest:
+            raise Conflict("That is not this action's digest. Look at the action again.", code="digest_mismatch")
+        if action.state == State.PROPOSED:
+            _approve_or_close(action, actor)
+    # Raised after the commit, so that a proposal found to be void stays closed.
+    if action.approver_id is None:
+        raise _not_waiting(action)
+    return action
+
+
+def _approve_or_close(action: Action, actor: Actor) -> None:
+    policy = policy_of(action.org_id)
+    if action.due_at and action.due_at <= now():
+        close_unsent(action, Reason.NO_DECISION, actor=SYSTEM)
+    elif found := checks.recheck(action, action.device, policy):
+        close_unsent(action, found.reason, actor=SYSTEM, detail=found.detail)
+    else:
+        send_by = now() + timedelta(seconds=policy.approval_ttl_s)
+        move(action, State.APPROVED, actor=actor, due_at=send_by, approver_id=actor.id)
+        _queue(action)
+
+
+def deny(action: Action, *, actor: Actor) -> Action:
+    with trail.changing(action.org_id):
+        action = locked(action)
+        require(actor, action.device, Right.APPROVE)
+        if action.state == State.PROPOSED:
+            move(action, State.DENIED, actor=actor)
+        elif action.state != State.DENIED:
+            raise _not_waiting(action)
+    return action
+
+
+def withdraw(action: Action, *, actor: Actor) -> Action:
+    """Take back an action on behalf of whoever proposed it, unless it has been sent."""
+    with trail.changing(action.org_id):
+        action = locked(action)
+        if action.state in UNSENT:
+            close_unsent(action, Reason.CANCELLED, actor=actor)
+    return action
+
+
+def _not_waiting(action: Action) -> Conflict:
+    detail = f"This action is not waiting for approval. {action.get_state_display()}. {action.explanation}"
+    return Conflict(detail.strip(), code="not_proposed")

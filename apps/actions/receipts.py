@@ -1,0 +1,113 @@
+"""What a device reports about an action. Only these reports end an action that was sent."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from apps.actions.models import Action, LiveOutput, Outbox
+from apps.actions.states import IN_FLIGHT, RAN, Reason, State
+from apps.actions.transitions import move, record
+from apps.audit import trail
+from apps.audit.kinds import Kind
+from apps.core import live
+from apps.core.text import storable
+from apps.devices import presence
+from apps.devices.models import Link
+from edge_agent.protocol.base import canonical, digest_of
+from edge_agent.protocol.frames import Ending, Output, Report
+from edge_agent.protocol.terms import Outcome
+
+LIVE_OUTPUT_CHARS = 32_768
+# More conflicting receipts than this for one action say nothing new, and would only fill the audit log.
+MAX_RECEIPTS = 10
+
+
+def take_report(link: Link, report: Report) -> None:
+    """Once this returns, the report is saved and an ending may be acknowledged."""
+    with trail.changing(link.device.org_id):
+        presence.note_sequence(link, report.sequence)
+        # Scoped to the link's device. An action that is gone, or is another device's, is left as it is.
+        rows = Action.objects.filter(pk=report.action, device=link.device_id).select_related("device", "outbox")
+        action = rows.first()
+        if action is None:
+            return
+        genuine = action.dispatched_at is not None and _is_about(action, report)
+        if report.ending is None:
+            if genuine and action.state == State.DISPATCHED:
+                move(action, State.ACCEPTED, actor=action.device.actor, due_at=action.due_at)
+            return
+        receipt = digest_of(report.ending.model_dump(mode="json"))
+        if receipt in action.receipts or len(action.receipts) >= MAX_RECEIPTS:
+            return
+        if genuine and action.state in (*IN_FLIGHT, State.UNKNOWN):
+            _end(action, _believed(action, link, report, report.ending), receipt)
+        else:
+            Action.objects.filter(pk=action.pk).update(receipts=[*action.receipts, receipt])
+            record(
+                Kind.ACTION_CONFLICT, action, actor=action.device.actor, claimed=report.ending.outcome, receipt=receipt
+            )
+
+
+def _is_about(action: Action, report: Report) -> bool:
+    if report.digest is None:
+        return report.ending is not None and report.ending.outcome not in RAN
+    return report.digest == action.digest
+
+
+def _believed(action: Action, link: Link, report: Report, ending: Ending) -> Ending:
+    """A tombstone proves that nothing ran only in the very ledger that the action was sent to."""
+    if ending.outcome != Outcome.NOT_STARTED or report.digest:
+        return ending
+    sent: Outbox = action.outbox
+    same_ledger = sent.link_id == link.id or sent.ledger_epoch == link.ledger_epoch == action.device.ledger_epoch
+    if same_ledger and action.accepted_at is None:
+        return ending
+    reason = Reason.RESULT_UNAVAILABLE if action.plan.is_read else Reason.LEDGER_REPLACED
+    return Ending(outcome=Outcome.UNKNOWN, reason=reason.value)
+
+
+def _end(action: Action, ending: Ending, receipt: str) -> None:
+    receipts = [*action.receipts, receipt]
+    if action.state == ending.outcome == State.UNKNOWN:
+        Action.objects.filter(pk=action.pk).update(receipts=receipts)
+        return
+    reason, result = ending.reason or "", None
+    if ending.result is not None:
+        try:
+            result = storable(action.plan.operation.output.model_validate(ending.result).model_dump(mode="json"))
+        except ValidationError:
+            reason = Reason.BAD_RESULT
+    move(
+        action,
+        State(ending.outcome),
+        actor=action.device.actor,
+        reason=reason,
+        details=_measures(result) | {"receipt": receipt},
+        detail=storable(ending.detail or ""),
+        result=result,
+        receipts=receipts,
+    )
+    if result is not None:  # Without one, what was seen live is all that there is to go on.
+        LiveOutput.objects.filter(action=action).delete()
+
+
+def _measures(result: dict[str, Any] | None) -> dict[str, trail.Detail]:
+    if result is None:
+        return {}
+    return {"exit_code": result.get("exit_code"), "result_bytes": len(canonical(result))}
+
+
+def take_output(link: Link, output: Output) -> None:
+    with trail.changing(link.device.org_id):
+        if not Action.objects.filter(pk=output.action, device=link.device_id, state__in=IN_FLIGHT).exists():
+            return
+        row, _ = LiveOutput.objects.get_or_create(action_id=output.action)
+        end = output.offset + len(output.text)
+        if end <= row.end:  # Sent again after a reconnect.
+            return
+        skipped = output.offset - row.end
+        new = f"\n[… {skipped:,} characters skipped …]\n{output.text}" if skipped > 0 else output.text[-skipped:]
+        text = row.text + storable(new)
+        row.text, row.end, row.cut = text[-LIVE_OUTPUT_CHARS:], end, row.cut or len(text) > LIVE_OUTPUT_CHARS
+        row.save()
+        live.changed(f"{output.action}.output")

@@ -1,0 +1,60 @@
+"""The only code that changes an action's state. Callers hold the organization's lock."""
+
+from datetime import datetime
+from typing import Any
+
+from django.utils.timezone import now
+
+from apps.actions.models import Action, Outbox
+from apps.actions.states import OPEN, TRANSITIONS, Reason, State
+from apps.audit import trail
+from apps.audit.actors import Actor
+from apps.audit.kinds import Kind
+from apps.core import jobs, live
+
+ACTION_ENDED = "action ended"
+
+_STAMPS = {State.APPROVED: "approved_at", State.DISPATCHED: "dispatched_at", State.ACCEPTED: "accepted_at"}
+
+
+def record(kind: Kind, action: Action, *, actor: Actor, **details: trail.Detail) -> None:
+    trail.record(
+        kind, actor=actor, target=action, device_id=action.device_id, op=action.op, digest=action.digest, **details
+    )
+    live.changed(*action.topics)
+
+
+def move(
+    action: Action,
+    to: State,
+    *,
+    actor: Actor,
+    reason: str = "",
+    due_at: datetime | None = None,
+    details: dict[str, trail.Detail] | None = None,
+    **fields: Any,
+) -> None:
+    if to not in TRANSITIONS.get(State(action.state), ()):
+        raise RuntimeError(f"An action can't go from {action.state} to {to}.")
+    fields |= {"state": to, "reason": reason, "due_at": due_at, _STAMPS.get(to, "ended_at"): now()}
+    if not Action.objects.filter(pk=action.pk, state=action.state).update(**fields):
+        raise RuntimeError(f"{action.id} is no longer {action.state}: it was read before the lock was taken.")
+    for name, value in fields.items():
+        setattr(action, name, value)
+    record(Kind(f"action.{to}"), action, actor=actor, reason=reason, **(details or {}))
+    if to not in OPEN:
+        Outbox.objects.filter(action=action).update(attend_at=None)
+        if action.conversation_id:
+            jobs.wake(ACTION_ENDED, action.id)
+
+
+def close_unsent(action: Action, reason: Reason, *, actor: Actor, detail: str = "") -> None:
+    """End an action that has no dispatch intent, which is proof that it never ran."""
+    undecided = State.DENIED if actor.is_person else State.EXPIRED
+    to = State.NOT_STARTED if action.state == State.APPROVED else undecided
+    move(action, to, actor=actor, reason=reason, detail=detail)
+
+
+def give_up(action: Action, reason: Reason, *, actor: Actor) -> None:
+    """End an action that was sent, and that the device will not account for."""
+    move(action, State.UNKNOWN, actor=actor, reason=Reason.RESULT_UNAVAILABLE if action.plan.is_read else reason)

@@ -1,0 +1,1 @@
+"""Conversations, the turn loop and the model connection."""

@@ -1,0 +1,183 @@
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.accounts.access import access_org, require_admin
+from apps.actions import api as actions
+from apps.actions.access import visible_actions
+from apps.assistant import connections, conversations, models
+from apps.assistant.access import access_conversation, visible_conversations
+from apps.devices.access import access_device
+from apps.portal.api import ApiView, Empty, Reply, endpoint, respond
+
+
+class ModelConnection(Reply):
+    connected: bool = True
+    protocol: str | None = None
+    base_url: str | None = None
+    model: str | None = None
+    has_key: bool = False
+
+
+class ModelTrial(Reply):
+    ok: bool
+    code: str | None
+    detail: str
+    text: str
+    ai_generated: bool = Field(True, description="Of `text`.")
+    model: str
+    at: datetime
+
+
+class Model(ApiView):
+    @endpoint("Show the model connection", reply=ModelConnection)
+    def get(self, request: Request, org_id: str) -> Response:
+        require_admin(self.actor, access_org(self.actor, org_id).id, "see the model connection")
+        saved = connections.model_settings(org_id)
+        return respond(ModelConnection.model_validate(saved) if saved else ModelConnection(connected=False))
+
+    @endpoint("Connect a model", body=connections.ModelInput, reply=ModelConnection)
+    def put(self, request: Request, org_id: str) -> Response:
+        org = access_org(self.actor, org_id)
+        saved = connections.save_model(org, self.body(connections.ModelInput), actor=self.actor)
+        return respond(ModelConnection.model_validate(saved))
+
+    @endpoint("Disconnect the model", reply=None)
+    def delete(self, request: Request, org_id: str) -> Response:
+        connections.remove_model(access_org(self.actor, org_id), actor=self.actor)
+        return Response(status=204)
+
+
+class TestModel(ApiView):
+    @endpoint("Try a model connection without saving it", body=connections.ModelInput, reply=ModelTrial)
+    def post(self, request: Request, org_id: str) -> Response:
+        org = access_org(self.actor, org_id)
+        trial = connections.try_model(org, self.body(connections.ModelInput), actor=self.actor)
+        return respond(ModelTrial.model_validate(trial))
+
+
+class ToolCall(Reply):
+    name: str
+    arguments: str
+    action: str | None
+    result: str | None = Field(description="What the model was told.")
+
+
+class Usage(Reply):
+    """Null is unknown. The three kinds of input don't overlap."""
+
+    fresh_input_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    output_tokens: int | None
+
+
+class Message(Reply):
+    role: Literal["user", "assistant", "notice"] = Field(description="A notice is in the Manager's own words.")
+    text: str
+    created_at: datetime
+    kind: str | None = Field(description="What a notice is about, such as `provider_error`.")
+    ai_generated: bool
+    model: str | None
+    unfinished: bool
+    tool_calls: list[ToolCall]
+    usage: Usage | None
+
+
+class Draft(Reply):
+    text: str
+    ai_generated: bool = True
+    model: str
+    created_at: datetime
+
+
+class ConversationSummary(Reply):
+    id: str
+    device: str = Field(validation_alias="device_id")
+    title: str
+    created_at: datetime
+    updated_at: datetime
+
+
+class Conversation(ConversationSummary):
+    state: Literal["idle", "running", "waiting"] = Field(description="`waiting` means for a person.")
+    messages: list[Message]
+    draft: Draft | None = Field(description="The answer that is streaming now.")
+    actions: list[actions.Action]
+
+
+def _message(message: models.Message) -> Message:
+    by_model = message.role == models.Message.Role.ASSISTANT
+    derived = {
+        "kind": message.kind or None,
+        "ai_generated": by_model,
+        "model": message.model or None,
+        "usage": message if by_model else None,
+        "tool_calls": [
+            ToolCall(name=call.name, arguments=call.arguments, action=call.action_id, result=call.result or None)
+            for call in message.calls.all()
+        ],
+    }
+    return Message.model_validate(vars(message) | derived)
+
+
+class _ConversationView(ApiView):
+    def current(self, conversation_id: str, status: int = 200) -> Response:
+        def load() -> tuple[models.Conversation, models.Turn | None]:
+            conversation = access_conversation(self.actor, conversation_id)
+            return conversation, conversation.open_turn
+
+        conversation, turn = self.settled(
+            conversation_id, load, lambda now: conversations.state_of(now[1]) != "running"
+        )
+        messages = conversation.messages.exclude(role=models.Message.Role.BRIEFING).prefetch_related("calls")
+        its_actions = visible_actions(self.actor).filter(conversation_id=conversation_id).order_by("created_at")
+        derived = {
+            "state": conversations.state_of(turn),
+            "messages": [_message(message) for message in messages],
+            "draft": Draft(text=turn.draft, model=turn.model, created_at=turn.created_at)
+            if turn and turn.draft
+            else None,
+            "actions": [actions.shown(action) for action in its_actions],
+        }
+        return respond(Conversation.model_validate(vars(conversation) | derived), status)
+
+
+class Conversations(_ConversationView):
+    @endpoint("List a device's conversations", reply=ConversationSummary, lists=True)
+    def get(self, request: Request, device_id: str) -> Response:
+        rows = visible_conversations(self.actor).filter(device=access_device(self.actor, device_id))
+        return self.page(rows, ConversationSummary.model_validate, "-created_at")
+
+    @endpoint("Start a conversation", body=Empty, reply=Conversation, creates=True)
+    def post(self, request: Request, device_id: str) -> Response:
+        device = access_device(self.actor, device_id)
+        made = self.once(self.body(Empty), lambda: conversations.start_conversation(device, actor=self.actor).id)
+        return self.current(made, 201)
+
+
+class OneConversation(_ConversationView):
+    @endpoint("Show a conversation", reply=Conversation, waits=True)
+    def get(self, request: Request, conversation_id: str) -> Response:
+        return self.current(conversation_id)
+
+
+class Messages(_ConversationView):
+    @endpoint("Send a message", body=conversations.NewMessage, reply=Conversation, creates=True, waits=True)
+    def post(self, request: Request, conversation_id: str) -> Response:
+        conversation = access_conversation(self.actor, conversation_id)
+        given = self.body(conversations.NewMessage)
+        self.once(given, lambda: conversations.send_message(conversation, given, actor=self.actor).id)
+        return self.current(conversation_id, 201)
+
+
+class Cancel(_ConversationView):
+    @endpoint("Cancel the assistant's turn", reply=Conversation)
+    def post(self, request: Request, conversation_id: str) -> Response:
+        conversation = access_conversation(self.actor, conversation_id)
+        self.body(Empty)
+        conversations.cancel(conversation, actor=self.actor)
+        return self.current(conversation_id)

@@ -1,0 +1,127 @@
+"""The organization's model: saving it, and trying it before it is saved."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.utils.timezone import now
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo, field_validator
+
+from apps.accounts.access import require_admin_in_person
+from apps.accounts.models import Organization
+from apps.assistant import providers
+from apps.assistant.models import ModelSettings
+from apps.assistant.providers import Connection, Protocol, ProviderError
+from apps.audit import trail
+from apps.audit.actors import Actor
+from apps.audit.kinds import Kind
+from apps.core import keys, limits
+from apps.core.errors import Invalid
+from edge_agent.protocol.base import NoNul, Strict, lowered
+
+TESTS_PER_MINUTE = 20
+
+
+class ModelInput(Strict):
+    protocol: Annotated[Protocol, BeforeValidator(lowered)]
+    base_url: str
+    model: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200), NoNul]
+    api_key: Annotated[str, StringConstraints(strip_whitespace=True, max_length=4096)] | None = Field(
+        None, repr=False, description="Empty for none. Left out, the saved key is kept if the endpoint is the same."
+    )
+
+    @field_validator("base_url")
+    @classmethod
+    def _clean_url(cls, text: str, info: ValidationInfo) -> str:
+        return providers.clean_base_url(info.data.get("protocol", Protocol.OPENAI), text)
+
+    @field_validator("api_key")
+    @classmethod
+    def _fits_a_header(cls, key: str | None) -> str | None:
+        if key and not all("!" <= char <= "~" for char in key):
+            raise ValueError("has a space or an unusual character in it. Copy the key again")
+        return key
+
+
+@dataclass(frozen=True)
+class Trial:
+    ok: bool
+    code: str | None
+    detail: str
+    # What the model said, which is AI-generated.
+    text: str
+    model: str
+    at: datetime
+
+
+def model_settings(org_id: str) -> ModelSettings | None:
+    return ModelSettings.objects.filter(org=org_id).first()
+
+
+def saved_connection(org_id: str) -> Connection | None:
+    saved = model_settings(org_id)
+    return _connection(saved.protocol, saved.base_url, saved.model, _saved_key(saved)) if saved else None
+
+
+def described(connection: Connection) -> dict[str, trail.Detail]:
+    """For the audit log. Without the path, since some gateways put a secret there."""
+    return {"adapter": connection.protocol, "provider": urlsplit(connection.base_url).netloc, "model": connection.model}
+
+
+def _connection(protocol: str, base_url: str, model: str, key: str) -> Connection:
+    return Connection(Protocol(protocol), base_url, model, key, allow_private=settings.ALLOW_PRIVATE_ENDPOINTS)
+
+
+def _saved_key(saved: ModelSettings) -> str:
+    return keys.decrypt(saved.encrypted_key) if saved.has_key else ""
+
+
+def _from_input(org: Organization, given: ModelInput) -> Connection:
+    key, saved = given.api_key, model_settings(org.id)
+    if key is None and saved and saved.has_key:
+        if (saved.protocol, saved.base_url) != (given.protocol, given.base_url):
+            raise Invalid.of({"api_key": ["must be entered again: a saved key is never sent to another endpoint"]})
+        key = _saved_key(saved)
+    return _connection(given.protocol, given.base_url, given.model, key or "")
+
+
+def save_model(org: Organization, given: ModelInput, *, actor: Actor) -> ModelSettings:
+    require_admin_in_person(actor, org.id, "change the model")
+    with trail.changing(org.id):
+        connection = _from_input(org, given)
+        saved = ModelSettings(
+            org=org,
+            protocol=connection.protocol,
+            base_url=connection.base_url,
+            model=connection.model,
+            encrypted_key=keys.encrypt(connection.api_key) if connection.api_key else "",
+        )
+        saved.save()
+        trail.record(
+            Kind.MODEL_CHANGED, actor=actor, target=saved, new_key=bool(given.api_key), **described(connection)
+        )
+    return saved
+
+
+def remove_model(org: Organization, *, actor: Actor) -> None:
+    require_admin_in_person(actor, org.id, "disconnect the model")
+    with trail.changing(org.id):
+        if saved := model_settings(org.id):
+            trail.record(Kind.MODEL_REMOVED, actor=actor, target=saved)
+            saved.delete()
+
+
+def try_model(org: Organization, given: ModelInput, *, actor: Actor) -> Trial:
+    require_admin_in_person(actor, org.id, "test a model")
+    limits.spend("connection tests", actor.id, per_minute=TESTS_PER_MINUTE)
+    connection = _from_input(org, given)
+    try:
+        reply = providers.probe(connection)
+        trial = Trial(True, None, "The model answered.", reply.text[:500], reply.model or connection.model, now())
+    except ProviderError as error:
+        trial = Trial(False, error.code, error.message, "", connection.model, now())
+    with trail.changing(org.id):
+        trail.record(Kind.MODEL_TESTED, actor=actor, target=org, outcome=trial.code or "ok", **described(connection))
+    return trial

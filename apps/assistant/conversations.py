@@ -1,0 +1,86 @@
+"""What a person does in a conversation."""
+
+import json
+from typing import Annotated, Literal
+
+from django.utils.text import Truncator
+from pydantic import AfterValidator, StringConstraints
+
+from apps.actions import gate
+from apps.actions.models import Action
+from apps.assistant import turns
+from apps.assistant.access import visible_conversations
+from apps.assistant.connections import model_settings
+from apps.assistant.models import Call, Conversation, Message, Turn
+from apps.audit import trail
+from apps.audit.actors import Actor
+from apps.audit.kinds import Kind
+from apps.core.errors import Conflict
+from apps.core.text import one_line
+from apps.devices.access import Right, require
+from apps.devices.models import Device
+from edge_agent.protocol.base import NoNul, Strict
+
+MAX_MESSAGE_CHARS = 32_000
+
+
+class NewMessage(Strict):
+    text: Annotated[
+        str,
+        StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_MESSAGE_CHARS),
+        NoNul,
+        AfterValidator(lambda text: text.replace("\r\n", "\n")),
+    ]
+
+
+def state_of(turn: Turn | None) -> Literal["idle", "running", "waiting"]:
+    """Of a conversation with this open turn. It is `waiting` only for a person, not for a device."""
+    if turn is None:
+        return "idle"
+    return "waiting" if turn.needs_a_person else "running"
+
+
+def start_conversation(device: Device, *, actor: Actor) -> Conversation:
+    require(actor, device, Right.ASSISTANT)
+    with trail.changing(device.org_id):
+        conversation = Conversation.objects.create(org_id=device.org_id, device=device, owner_id=actor.id)
+        trail.record(Kind.CONVERSATION_STARTED, actor=actor, target=conversation, device_id=device.id)
+    return conversation
+
+
+def send_message(conversation: Conversation, given: NewMessage, *, actor: Actor) -> Turn:
+    require(actor, conversation.device, Right.ASSISTANT)
+    if conversation.device.revoked_at:
+        raise Conflict("This device was revoked.", code="revoked")
+    if model_settings(conversation.org_id) is None:
+        raise Conflict(str(Turn.Reason.NO_MODEL.label), code="no_model")
+    with trail.changing(conversation.org_id):
+        turn = turns.begin(conversation, actor=actor, input_bytes=len(given.text.encode()))
+        turns.add_message(turn, Message.Role.USER, given.text)
+        title = Truncator(one_line(given.text[:500])).chars(80)[:100]
+        Conversation.objects.filter(pk=conversation.pk, title="").update(title=title)
+    return turn
+
+
+def cancel(conversation: Conversation, *, actor: Actor) -> None:
+    require(actor, conversation.device, Right.ASSISTANT)
+    with trail.changing(conversation.org_id):
+        if turn := conversation.open_turn:
+            turns.end(turn, Turn.Reason.CANCELLED, actor=actor)
+
+
+def propose_again(action: Action, *, actor: Actor) -> Action:
+    """Repeat a proposal that never ran. One of the assistant's stays in its conversation, to be explained there."""
+    conversation = visible_conversations(actor).filter(pk=action.conversation_id).first() if actor.is_person else None
+    if conversation is None:
+        return gate.propose_again(action, actor=actor)
+    with trail.changing(action.org_id):
+        again = gate.propose_again(action, actor=actor, conversation_id=conversation.id)
+        if again.conversation_id and not Call.objects.filter(action=again).exists():
+            turn = turns.begin(conversation, actor=actor, repeats=action.id)
+            notice = turns.add_message(turn, Message.Role.NOTICE, "You proposed it again.", kind="proposed_again")
+            arguments = json.dumps(again.plan.input, ensure_ascii=False)
+            Call.objects.create(message=notice, turn=turn, name=again.op, arguments=arguments, action=again)
+            turn.state, turn.awaiting = Turn.State.WAITING, again
+            turn.save()
+    return again

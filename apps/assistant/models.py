@@ -1,0 +1,141 @@
+from django.db import models
+from django.utils.timezone import now
+
+from apps.accounts.models import Organization, User
+from apps.actions.models import Action
+from apps.audit.actors import Actor, ActorKind, Surface
+from apps.core.ids import id_field
+from apps.devices.models import Device
+
+
+class ModelSettings(models.Model):
+    org = models.OneToOneField(Organization, models.CASCADE, primary_key=True)
+    protocol = models.CharField(max_length=16)
+    base_url = models.CharField(max_length=1000)
+    model = models.CharField(max_length=200)
+    encrypted_key = models.TextField(default="")
+    updated_at = models.DateTimeField(auto_now=True)
+
+    @property
+    def audit_label(self) -> str:
+        return self.model
+
+    @property
+    def has_key(self) -> bool:
+        return bool(self.encrypted_key)
+
+
+class Conversation(models.Model):
+    id = id_field("conv")
+    org = models.ForeignKey(Organization, models.PROTECT)
+    device = models.ForeignKey(Device, models.PROTECT, related_name="conversations")
+    owner = models.ForeignKey(User, models.PROTECT, related_name="+")
+    title = models.CharField(max_length=100, default="")
+    created_at = models.DateTimeField(default=now)
+    updated_at = models.DateTimeField(default=now)
+
+    # The title is the start of a prompt, so it stays out of the audit log.
+    audit_label = "Conversation"
+
+    @property
+    def assistant(self) -> Actor:
+        return Actor(
+            ActorKind.ASSISTANT, self.id, "Assistant", Surface.ASSISTANT, user_id=self.owner_id, org_id=self.org_id
+        )
+
+    @property
+    def open_turn(self) -> "Turn | None":
+        return self.turns.filter(ended_at=None).select_related("awaiting").first()
+
+
+class Turn(models.Model):
+    """The work on one input. A worker holds it only while the model is being asked."""
+
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        ASKING = "asking"
+        WAITING = "waiting"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    class Reason(models.TextChoices):
+        CANCELLED = "cancelled", "Cancelled."
+        SUPERSEDED = "superseded", "Set aside for your newer message."
+        NO_MODEL = "no_model", "No model is connected. An admin can connect one under Model."
+        PROVIDER = "provider_error", "The model could not answer."
+        CUT_SHORT = "cut_short", "The model's answer was cut short by its length limit."
+        EMPTY = "empty_answer", "The model gave an empty answer. Try asking again."
+        ROUNDS = "round_limit", "The assistant reached its limit of steps for one message. Write again to go on."
+        INTERRUPTED = "interrupted", "The Manager was interrupted while the model was answering. Write again to go on."
+        ACCESS_LOST = "access_lost", "The assistant no longer has access to this device."
+        REDACTION = "redaction_failed", "A result could not be redacted on the device, so the assistant stopped."
+
+    id = id_field("turn")
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="turns")
+    state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
+    reason = models.CharField(max_length=32, default="")
+    awaiting = models.ForeignKey(Action, models.PROTECT, null=True, related_name="+")
+    rounds = models.PositiveIntegerField(default=0, help_text="Model calls begun. Also the lease's fencing number.")
+    lease_until = models.DateTimeField(null=True)
+    draft = models.TextField(default="", help_text="The answer so far, while it streams.")
+    model = models.CharField(max_length=200, default="", help_text="The model that was last asked.")
+    created_at = models.DateTimeField(default=now)
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["conversation"], condition=models.Q(ended_at=None), name="one_open_turn")
+        ]
+        indexes = [models.Index(fields=["state"], condition=models.Q(ended_at=None), name="open_turns")]
+
+    @property
+    def needs_a_person(self) -> bool:
+        return self.awaiting is not None and self.awaiting.state == "proposed"
+
+
+class Message(models.Model):
+    """Never changed once saved. The id gives the order."""
+
+    class Role(models.TextChoices):
+        USER = "user"
+        ASSISTANT = "assistant"
+        NOTICE = "notice", "The Manager's own words, for the person"
+        BRIEFING = "briefing", "The Manager's own words, for the model"
+
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="messages")
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="messages")
+    role = models.CharField(max_length=16, choices=Role)
+    text = models.TextField()
+    kind = models.CharField(max_length=32, default="", help_text="Of a notice or briefing: what it is about.")
+    created_at = models.DateTimeField(default=now)
+
+    # For the assistant's messages.
+    model = models.CharField(max_length=200, default="")
+    unfinished = models.BooleanField(default=False, help_text="Broken off. It is shown, but the model never sees it.")
+    fresh_input_tokens = models.PositiveBigIntegerField(null=True)
+    cache_read_tokens = models.PositiveBigIntegerField(null=True)
+    cache_write_tokens = models.PositiveBigIntegerField(null=True)
+    output_tokens = models.PositiveBigIntegerField(null=True)
+    replay = models.TextField(default="", help_text="The provider's reasoning, encrypted. Never shown.")
+    replay_binding = models.CharField(max_length=64, default="", help_text="A digest of where it may be replayed.")
+
+    class Meta:
+        ordering = ["id"]
+
+
+class Call(models.Model):
+    """One tool call and what the model was told of it. A notice has one where the person repeated a proposal."""
+
+    message = models.ForeignKey(Message, models.CASCADE, related_name="calls")
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="calls")
+    provider_id = models.CharField(max_length=300)
+    name = models.CharField(max_length=300)
+    arguments = models.TextField()
+    action = models.OneToOneField(Action, models.PROTECT, null=True, related_name="call")
+    result = models.TextField(default="", help_text="Empty until the call is answered.")
+    ok = models.BooleanField(default=False)
+    told_state = models.CharField(max_length=16, default="", help_text="The action's state, as the model last heard.")
+
+    class Meta:
+        ordering = ["id"]

@@ -1,0 +1,33 @@
+from django.db.models import Q
+from django.utils.timezone import now
+
+from apps.actions.transitions import ACTION_ENDED
+from apps.assistant import loop
+from apps.assistant.models import Turn
+from apps.assistant.turns import TURN_QUEUED
+from apps.core import jobs
+
+
+@jobs.job(TURN_QUEUED)
+def advance_turn(turn_id: str) -> None:
+    loop.advance(turn_id)
+
+
+@jobs.job(ACTION_ENDED)
+def resume_turn(action_id: str) -> None:
+    for turn_id in list(Turn.objects.filter(awaiting=action_id).values_list("pk", flat=True)):
+        loop.advance(turn_id)
+
+
+@jobs.scan(every_s=2)
+def find_turns() -> None:
+    still_open = Turn.objects.filter(ended_at=None).values_list("pk", flat=True)
+    ready = Q(state=Turn.State.QUEUED) | Q(state=Turn.State.WAITING, awaiting__due_at=None)
+    for turn_id in still_open.filter(ready)[: jobs.BATCH]:
+        jobs.wake(TURN_QUEUED, turn_id)
+    jobs.each(still_open.filter(state=Turn.State.ASKING, lease_until__lte=now())[: jobs.BATCH], loop.recover)
+
+
+@jobs.RESETS.append
+def end_leases() -> None:
+    Turn.objects.filter(ended_at=None, state=Turn.State.ASKING).update(lease_until=now())

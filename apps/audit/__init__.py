@@ -1,0 +1,1 @@
+"""Append-only events, chained by hash for each organization."""

@@ -1,0 +1,85 @@
+"""Wake-ups for sockets and long polls.
+
+A wake-up names a topic and carries no data: whoever hears it reads the database again, with their own rights. So one
+that is lost or repeated does no harm. A topic is a row's id, or an id and a facet, as in `org_….devices`.
+"""
+
+import asyncio
+import contextlib
+import logging
+import threading
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, TypeVar
+
+from channels.layers import get_channel_layer
+from django.db import transaction
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+_loop: asyncio.AbstractEventLoop | None = None
+_loop_lock = threading.Lock()
+
+
+def use_loop(loop: asyncio.AbstractEventLoop) -> None:
+    """Name the server's loop. The in-process layer is safe only while a single loop uses it."""
+    global _loop
+    _loop = loop
+
+
+def _submit(work: Coroutine[Any, Any, Result]) -> Future[Result]:
+    global _loop
+    with _loop_lock:
+        if _loop is None:  # Not a server: a worker or a command.
+            _loop = asyncio.new_event_loop()
+            threading.Thread(target=_loop.run_forever, name="wake-ups", daemon=True).start()
+    return asyncio.run_coroutine_threadsafe(work, _loop)
+
+
+def _layer() -> Any:
+    return get_channel_layer()
+
+
+async def send(*topics: str) -> None:
+    try:
+        for topic in topics:
+            await _layer().group_send(topic, {"type": "wake", "topic": topic})
+    except Exception as error:
+        log.warning("A wake-up was lost: %s", error)
+
+
+def changed(*topics: str) -> None:
+    """Wake these topics' listeners once the present transaction has committed."""
+    transaction.on_commit(lambda: _submit(send(*topics)), robust=True)
+
+
+async def _hear(topic: str, ready: threading.Event, heard: threading.Event) -> None:
+    layer = _layer()
+    channel = await layer.new_channel()
+    await layer.group_add(topic, channel)
+    ready.set()
+    try:
+        while True:
+            await layer.receive(channel)
+            heard.set()
+    finally:
+        await layer.group_discard(topic, channel)
+
+
+def _wait(heard: threading.Event, seconds: float) -> None:
+    heard.wait(seconds)
+    heard.clear()
+
+
+@contextlib.contextmanager
+def listening(topic: str) -> Iterator[Callable[[float], None]]:
+    """Yields a function that blocks until the next wake-up, or for at most so many seconds."""
+    ready, heard = threading.Event(), threading.Event()
+    listener = _submit(_hear(topic, ready, heard))
+    ready.wait(1)
+    try:
+        yield partial(_wait, heard)
+    finally:
+        listener.cancel()

@@ -1,0 +1,1 @@
+"""Enrolment, ownership, presence and readiness."""

@@ -1,0 +1,62 @@
+"""Who may see a device, and what each may do with it."""
+
+from enum import StrEnum
+
+from django.db.models import Q, QuerySet
+
+from apps.accounts.access import memberships, role_in
+from apps.accounts.models import ADMINS
+from apps.audit.actors import Actor, ActorKind
+from apps.core.errors import Forbidden, find
+from apps.devices.models import Device
+
+
+class Right(StrEnum):
+    """Each value completes "You may not …"."""
+
+    READ = "read from this device"
+    TEMPLATE = "propose commands on this device"
+    FREE_FORM = "run free-form commands on this device: only its owner, signed in, can. Use a template"
+    APPROVE = "decide about this device's actions: only its owner, signed in, can"
+    ASSISTANT = "use the assistant on this device: only its owner, signed in, can"
+    STOP = "stop work on this device: that takes its owner or an admin, signed in"
+    MANAGE = "change this device: that takes its owner or an admin, signed in"
+
+
+_OF_ADMINS = frozenset({Right.READ, Right.TEMPLATE, Right.STOP, Right.MANAGE})
+# The most that each kind of actor may do, whoever it acts for.
+_CEILINGS = {
+    ActorKind.USER: frozenset(Right),
+    ActorKind.TOKEN: frozenset({Right.READ, Right.TEMPLATE}),
+    ActorKind.ASSISTANT: frozenset({Right.READ, Right.TEMPLATE, Right.FREE_FORM}),
+}
+
+
+def devices_filter(actor: Actor, *, through: str = "") -> Q:
+    """Matches the devices that the actor may see, or the rows that lead to them by a prefix such as `device__`."""
+    member = memberships(actor)
+    administered = Q(**{f"{through}org__in": member.filter(role__in=ADMINS).values("org")})
+    return administered | Q(**{f"{through}owner": actor.user_id, f"{through}org__in": member.values("org")})
+
+
+def visible_devices(actor: Actor) -> QuerySet[Device]:
+    """Revoked ones too, since their history stays."""
+    return Device.objects.filter(devices_filter(actor))
+
+
+def access_device(actor: Actor, device_id: str) -> Device:
+    return find(visible_devices(actor), device_id)
+
+
+def rights(actor: Actor, device: Device) -> frozenset[Right]:
+    role = role_in(actor, device.org_id)
+    ceiling = _CEILINGS.get(actor.kind, frozenset())
+    if role and device.owner_id == actor.user_id:
+        return ceiling
+    return ceiling & _OF_ADMINS if role in ADMINS else frozenset()
+
+
+def require(actor: Actor, device: Device, right: Right) -> None:
+    if right not in rights(actor, device):
+        who = "An API token" if actor.kind == ActorKind.TOKEN else "You"
+        raise Forbidden(f"{who} may not {right}.")

@@ -1,0 +1,106 @@
+from django.db import models
+from django.utils.timezone import now
+
+from apps.accounts.models import Organization, User
+from apps.audit.actors import Actor, ActorKind, Surface
+from apps.core.ids import id_field
+from edge_agent.protocol.frames import Facts, Health, Readiness
+
+
+class EnrollmentToken(models.Model):
+    id = id_field("enr")
+    org = models.ForeignKey(Organization, models.CASCADE)
+    owner = models.ForeignKey(User, models.CASCADE, help_text="Will own the devices that join with it.")
+    digest = models.CharField(max_length=64, unique=True)
+    uses = models.PositiveIntegerField()
+    used = models.PositiveIntegerField(default=0)
+    created_at = models.DateTimeField(default=now)
+    expires_at = models.DateTimeField()
+    revoked_at = models.DateTimeField(null=True)
+
+    audit_label = "Enrolment token"
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(condition=models.Q(used__lte=models.F("uses")), name="token_not_overspent")
+        ]
+
+
+class Device(models.Model):
+    id = id_field("dev")
+    org = models.ForeignKey(Organization, models.PROTECT)
+    owner = models.ForeignKey(User, models.PROTECT)
+    name = models.CharField(max_length=100)
+    public_key = models.CharField(max_length=44, unique=True)
+    enrolled_with = models.ForeignKey(EnrollmentToken, models.SET_NULL, null=True, related_name="devices")
+    created_at = models.DateTimeField(default=now)
+    revoked_at = models.DateTimeField(null=True)
+    panic_at = models.DateTimeField(null=True)
+    cloned_at = models.DateTimeField(null=True)
+
+    # As the device last reported them; null until it first connects.
+    reported_facts = models.JSONField(null=True)
+    reported_readiness = models.JSONField(null=True)
+    reported_health = models.JSONField(null=True)
+    clock_skew_s = models.BigIntegerField(default=0, help_text="How far the device's clock is ahead.")
+    last_seen_at = models.DateTimeField(null=True)
+    online_until = models.DateTimeField(null=True, help_text="The latest of its links' leases.")
+
+    ledger_id = models.CharField(max_length=32, default="")
+    ledger_sequence = models.PositiveBigIntegerField(default=0)
+    ledger_epoch = models.PositiveIntegerField(
+        default=0, help_text="Rises whenever the ledger may have forgotten something: wiped, rolled back or copied."
+    )
+
+    class Meta:
+        indexes = [models.Index(fields=["org", "name"])]
+
+    @property
+    def audit_label(self) -> str:
+        return self.name
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(ActorKind.DEVICE, self.id, self.name, Surface.LINK)
+
+    @property
+    def online(self) -> bool:
+        return self.revoked_at is None and self.online_until is not None and self.online_until > now()
+
+    @property
+    def facts(self) -> Facts | None:
+        return self.reported_facts and Facts.model_validate(self.reported_facts)  # type: ignore[no-any-return]
+
+    @property
+    def readiness(self) -> Readiness | None:
+        return self.reported_readiness and Readiness.model_validate(self.reported_readiness)  # type: ignore[no-any-return]
+
+    @property
+    def health(self) -> Health | None:
+        return self.reported_health and Health.model_validate(self.reported_health)  # type: ignore[no-any-return]
+
+    @property
+    def topics(self) -> tuple[str, str]:
+        """What to wake when pages would show it differently."""
+        return self.id, f"{self.org_id}.devices"
+
+
+class Link(models.Model):
+    """One authenticated socket. The row goes when the socket closes or its lease runs out."""
+
+    id = id_field("lnk")
+    device = models.ForeignKey(Device, models.CASCADE, related_name="links")
+    opened_at = models.DateTimeField(default=now)
+    lease_until = models.DateTimeField(db_index=True)
+    ledger_id = models.CharField(max_length=32)
+    ledger_epoch = models.PositiveIntegerField()
+
+
+def link_topic(device_id: str) -> str:
+    """Wakes whichever process holds the device's link."""
+    return f"{device_id}.link"
+
+
+def watch_topic(device_id: str) -> str:
+    """Tells the link's holder that someone is looking at the device."""
+    return f"{device_id}.watch"

@@ -1,0 +1,62 @@
+"""What a person changes about a device."""
+
+import shlex
+
+from django.utils.timezone import now
+
+from apps.audit import trail
+from apps.audit.actors import Actor
+from apps.audit.kinds import Kind
+from apps.core import jobs, live
+from apps.core.errors import Conflict
+from apps.core.text import Name
+from apps.devices import presence
+from apps.devices.access import Right, require
+from apps.devices.models import Device, link_topic
+from edge_agent.protocol.base import Strict
+
+DEVICE_REVOKED = "device revoked"
+
+
+class DeviceChange(Strict):
+    name: Name
+
+
+def rename(device: Device, given: DeviceChange, *, actor: Actor) -> None:
+    require(actor, device, Right.MANAGE)
+    with trail.changing(device.org_id):
+        former = device.name
+        if Device.objects.filter(pk=device.pk).exclude(name=given.name).update(name=given.name):
+            device.name = given.name
+            trail.record(Kind.DEVICE_RENAMED, actor=actor, target=device, device_id=device.id, former_name=former)
+            live.changed(*device.topics)
+
+
+def revoke(device: Device, *, actor: Actor) -> None:
+    require(actor, device, Right.MANAGE)
+    with trail.changing(device.org_id):
+        if Device.objects.filter(pk=device.pk, revoked_at=None).update(revoked_at=now()):
+            trail.record(Kind.DEVICE_REVOKED, actor=actor, target=device, device_id=device.id)
+            live.changed(link_topic(device.id), *device.topics)
+            jobs.wake(DEVICE_REVOKED, device.id)
+
+
+def clear_clone(device: Device, *, actor: Actor) -> None:
+    require(actor, device, Right.MANAGE)
+    with trail.changing(device.org_id):
+        links = list(presence.live_links(device.id))
+        if len(links) > 1:
+            raise Conflict("Two copies are still connected. Stop one first.", code="still_cloned")
+        if Device.objects.filter(pk=device.pk).exclude(cloned_at=None).update(cloned_at=None):
+            trail.record(Kind.DEVICE_CLONE_CLEARED, actor=actor, target=device, device_id=device.id)
+            live.changed(*device.topics)
+            for link in links:  # The copy that is left reconnects, which makes its ledger the one on record.
+                presence.close_link(link)
+
+
+def agent_line(device: Device, *arguments: str) -> str:
+    """An `lcxl-agent` command that works when pasted into any shell on the device, whatever its PATH."""
+    facts = device.facts
+    if facts is None:
+        return shlex.join(["lcxl-agent", *arguments])
+    return f"LCXL_AGENT_DIR={shlex.quote(facts.folder)} {shlex.join([*facts.cli, *arguments])}"

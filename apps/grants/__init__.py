@@ -1,0 +1,1 @@
+"""What may run: the organization's policy and its command templates."""

@@ -1,0 +1,44 @@
+"""The organization's policy."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from apps.accounts.access import require_admin_in_person
+from apps.accounts.models import Organization
+from apps.audit import trail
+from apps.audit.actors import Actor
+from apps.audit.kinds import Kind
+from apps.core import jobs, live
+from apps.grants.models import Policy
+from edge_agent.protocol.base import Strict, lowered
+from edge_agent.protocol.terms import Mode
+
+POLICY_CHANGED = "policy changed"
+
+
+class PolicyChange(Strict):
+    mode: Annotated[Mode, BeforeValidator(lowered)] | None = None
+    approval_ttl_s: int | None = Field(None, ge=30, le=1800, description="How long a proposal waits for approval.")
+
+
+def policy_of(org_id: str) -> Policy:
+    return Policy.objects.filter(org=org_id).first() or Policy(org_id=org_id)
+
+
+def change_policy(org: Organization, given: PolicyChange, *, actor: Actor) -> Policy:
+    require_admin_in_person(actor, org.id, "change the policy")
+    with trail.changing(org.id):
+        policy = policy_of(org.id)
+        changes = {name: value for name, value in given.as_json().items() if getattr(policy, name) != value}
+        if not changes:
+            return policy
+        for name, value in changes.items():
+            setattr(policy, name, value)
+        if "mode" in changes:
+            policy.version += 1
+            jobs.wake(POLICY_CHANGED, org.id)
+        policy.save()
+        trail.record(Kind.POLICY_CHANGED, actor=actor, target=policy, version=policy.version, **changes)
+        live.changed(f"{org.id}.policy")
+    return policy

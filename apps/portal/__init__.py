@@ -1,0 +1,1 @@
+"""What pages and REST views have in common."""

@@ -1,0 +1,178 @@
+"""The base of every REST view. Bodies and replies are pydantic models, which also give the OpenAPI schema."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from typing import Any, TypeVar
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
+from django.db import close_old_connections
+from django.db.models import QuerySet
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic_core import from_json
+from rest_framework import exceptions
+from rest_framework.pagination import CursorPagination
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView, exception_handler
+
+from apps.accounts.access import person
+from apps.audit.actors import Actor, Surface
+from apps.core import limits, live
+from apps.core.errors import Invalid, Parsed, Refusal, Row, parse
+from apps.portal.addresses import public_url
+from apps.portal.authentication import TokenHolder
+from apps.portal.failures import TOO_LARGE
+from apps.portal.idempotency import once
+from edge_agent.protocol.base import Strict
+
+MAX_WAIT_S = 300
+Method = TypeVar("Method", bound=Callable[..., Response])
+Loaded = TypeVar("Loaded")
+
+
+class Reply(BaseModel):
+    """Filled from a row's attributes of the same names."""
+
+    model_config = ConfigDict(from_attributes=True, json_schema_serialization_defaults_required=True)
+
+
+class Error(Reply):
+    code: str
+    detail: str
+    fields: dict[str, list[str]]
+
+
+class Empty(Strict):
+    pass
+
+
+class _Wait(BaseModel):
+    wait: float = Field(0, ge=0, allow_inf_nan=False)
+
+
+class _Pages(CursorPagination):
+    page_size = 100
+    page_size_query_param = "limit"
+    max_page_size = 500
+
+
+@cache
+def page_of(item: type[BaseModel]) -> type[BaseModel]:
+    return create_model(f"{item.__name__}List", results=(list[item], ...), next=(str | None, ...))  # type: ignore[valid-type]
+
+
+def endpoint(
+    summary: str,
+    *,
+    reply: type[BaseModel] | None,
+    body: type[BaseModel] | None = None,
+    query: type[BaseModel] | None = None,
+    creates: bool = False,
+    waits: bool = False,
+    lists: bool = False,
+) -> Callable[[Method], Method]:
+    """Describes a method for the OpenAPI schema."""
+    parameters = [OpenApiParameter(name, str) for name in (query.model_fields if query else ())]
+    if creates:
+        note = "The same key and body again makes nothing new, for 24 hours. The same key with another body is a 409."
+        parameters.append(OpenApiParameter("Idempotency-Key", str, OpenApiParameter.HEADER, description=note))
+    if waits:
+        note = f"Answer as soon as it ends or needs a person, or after this many seconds ({MAX_WAIT_S} at most)."
+        parameters.append(OpenApiParameter("wait", float, description=note))
+    if lists and reply:
+        reply = page_of(reply)
+        parameters += [OpenApiParameter("cursor", str), OpenApiParameter("limit", int, description="Up to 500.")]
+    status = 201 if creates else 200 if reply else 204
+    return extend_schema(
+        summary=summary,
+        operation_id=summary.lower().replace("'", "").replace(" ", "_"),
+        request=body,
+        responses={status: reply, "4XX": Error},
+        parameters=parameters,
+    )
+
+
+def respond(reply: BaseModel, status: int = 200) -> Response:
+    return Response(reply.model_dump(mode="json", by_alias=True), status)
+
+
+def error_reply(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, Refusal):
+        response = respond(Error(code=error.code, detail=error.detail, fields=error.fields), error.status)
+        if error.code == "rate_limited":
+            response["Retry-After"] = str(60 - int(time.time()) % 60)
+        return response
+    if isinstance(error, RequestDataTooBig):
+        return respond(Error(code="too_large", detail=TOO_LARGE, fields={}), 413)
+    if isinstance(error, exceptions.APIException) and (handled := exception_handler(error, context)):
+        handled.data = {"code": error.default_code, "detail": str(error.detail), "fields": {}}
+        return handled
+    return None
+
+
+class _Unparsed(Request):
+    """The CSRF check looks for a form field. There are no forms here, and `ApiView.body` reads the JSON."""
+
+    @property
+    def POST(self) -> Any:
+        return {}
+
+
+class ApiView(APIView):
+    def initialize_request(self, request: Any, *args: Any, **kwargs: Any) -> Request:
+        return _Unparsed(request, authenticators=self.get_authenticators(), negotiator=self.get_content_negotiator())
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        return super().perform_content_negotiation(request, force=True)
+
+    def check_throttles(self, request: Request) -> None:
+        if request.user.is_authenticated:
+            limits.spend("requests", self.actor.id, per_minute=settings.API_REQUESTS_PER_MINUTE)
+            self.query(_Wait)  # A bad value is refused before anything is done, not after.
+
+    @cached_property
+    def actor(self) -> Actor:
+        user: Any = self.request.user
+        return user.actor if isinstance(user, TokenHolder) else person(user, Surface.API)
+
+    def body(self, model: type[Parsed]) -> Parsed:
+        try:
+            data = from_json(self.request.body.strip() or b"{}", allow_inf_nan=False)
+        except ValueError as error:
+            raise Invalid(f"The body is not JSON: {error}.", code="bad_json") from None
+        if not isinstance(data, dict):
+            raise Invalid("The body must be a JSON object.", code="bad_json")
+        return parse(model, data)
+
+    def query(self, model: type[Parsed]) -> Parsed:
+        given = self.request.query_params.dict()
+        return parse(model, {name: value.strip() for name, value in given.items() if value.strip()})
+
+    def once(self, given: BaseModel, create: Callable[[], str]) -> str:
+        request = [self.request.path, given.model_dump(mode="json")]
+        return once(self.actor, self.request.headers.get("Idempotency-Key", ""), request, create)
+
+    def page(self, rows: QuerySet[Row], show: Callable[[Row], BaseModel], *ordering: str) -> Response:
+        pages = _Pages()
+        pages.ordering = ordering
+        shown = [show(row) for row in pages.paginate_queryset(rows, self.request) or ()]
+        pages.base_url = public_url(self.request) + self.request.get_full_path()
+        return self.whole_list(shown, pages.get_next_link())
+
+    def whole_list(self, items: Sequence[BaseModel], next_url: str | None = None) -> Response:
+        return Response({"results": [item.model_dump(mode="json", by_alias=True) for item in items], "next": next_url})
+
+    def settled(self, topic: str, load: Callable[[], Loaded], is_settled: Callable[[Loaded], bool]) -> Loaded:
+        """Honours `?wait=`. Each look goes through `load`, and so through the caller's rights, again."""
+        seconds = min(self.query(_Wait).wait, MAX_WAIT_S)
+        if not seconds:
+            return load()
+        deadline = time.monotonic() + seconds
+        with live.listening(topic) as wait:
+            while not is_settled(loaded := load()) and (left := deadline - time.monotonic()) > 0:
+                close_old_connections()  # Gives a pooled connection back for the wait.
+                wait(min(left, 1))
+        return loaded

@@ -1,0 +1,1 @@
+"""WebSocket endpoints: the device link and page events."""

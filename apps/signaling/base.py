@@ -1,0 +1,62 @@
+"""What the socket consumers share."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, ParamSpec, TypeVar
+
+from channels.generic.websocket import AsyncWebsocketConsumer
+from django.db import close_old_connections
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+# Channels' own helper runs every consumer's queries on one thread, so one slow commit would stall all sockets.
+_THREADS = ThreadPoolExecutor(8, thread_name_prefix="socket-db")
+
+
+async def in_database(
+    function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+) -> Result:
+    def call() -> Result:
+        try:
+            return function(*args, **kwargs)
+        finally:
+            close_old_connections()
+
+    return await asyncio.get_running_loop().run_in_executor(_THREADS, call)
+
+
+class Consumer(AsyncWebsocketConsumer):
+    """Handles one event at a time, listens to topics, and leaves nothing behind however it ends."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.topics: set[str] = set()
+        self._timers: list[asyncio.Task[None]] = []
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:  # `disconnect` is skipped when a handler raises.
+            for timer in self._timers:
+                timer.cancel()
+            await self.ended()
+            await self.listen_to(())
+
+    async def dispatch(self, message: dict[str, Any]) -> None:
+        # Without the stock version's hop to a thread for each message: `in_database` tidies its own connections.
+        await getattr(self, message["type"].replace(".", "_"))(message)
+
+    async def ended(self) -> None:
+        pass
+
+    def start_timer(self, work: Coroutine[Any, Any, None]) -> None:
+        self._timers.append(asyncio.create_task(work))
+
+    async def listen_to(self, topics: Iterable[str]) -> None:
+        former, self.topics = self.topics, set(topics)
+        for topic in self.topics - former:
+            await self.channel_layer.group_add(topic, self.channel_name)
+        for topic in former - self.topics:
+            await self.channel_layer.group_discard(topic, self.channel_name)

@@ -1,0 +1,3 @@
+from lcxl_site.cli import main
+
+main()

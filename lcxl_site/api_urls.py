@@ -1,0 +1,54 @@
+"""Routes for programs. Users' scripts depend on each of them, so none may change or go."""
+
+from django.urls import include, path
+from drf_spectacular.views import SpectacularAPIView
+
+from apps.accounts import api as accounts
+from apps.actions import api as actions
+from apps.assistant import api as assistant
+from apps.audit import api as audit
+from apps.devices import api as devices
+from apps.grants import api as grants
+from apps.portal import converters, health  # noqa: F401
+
+v1 = [
+    path("me/", accounts.Me.as_view()),
+    path("orgs/", accounts.Organizations.as_view()),
+    path("orgs/<id:org_id>/api-tokens/", accounts.ApiTokens.as_view()),
+    path("orgs/<id:org_id>/api-tokens/<id:token_id>/revoke/", accounts.RevokeApiToken.as_view()),
+    path("orgs/<id:org_id>/enrollment-tokens/", devices.EnrollmentTokens.as_view()),
+    path("orgs/<id:org_id>/enrollment-tokens/<id:token_id>/revoke/", devices.RevokeEnrollmentToken.as_view()),
+    path("orgs/<id:org_id>/model/", assistant.Model.as_view()),
+    path("orgs/<id:org_id>/model/test/", assistant.TestModel.as_view()),
+    path("orgs/<id:org_id>/policy/", grants.Policy.as_view()),
+    path("orgs/<id:org_id>/templates/", grants.Templates.as_view()),
+    path("orgs/<id:org_id>/templates/<id:template_id>/", grants.OneTemplate.as_view()),
+    path("orgs/<id:org_id>/audit/", audit.Events.as_view()),
+    path("enroll/", devices.Enroll.as_view()),
+    path("devices/", devices.Devices.as_view()),
+    path("devices/<id:device_id>/", devices.OneDevice.as_view()),
+    path("devices/<id:device_id>/revoke/", devices.Revoke.as_view()),
+    path("devices/<id:device_id>/clear-clone/", devices.ClearClone.as_view()),
+    path("devices/<id:device_id>/panic/", devices.Panic.as_view()),
+    path("devices/<id:device_id>/resume/", devices.Resume.as_view()),
+    path("devices/<id:device_id>/actions/", actions.Propose.as_view()),
+    path("devices/<id:device_id>/conversations/", assistant.Conversations.as_view()),
+    path("operations/", actions.Operations.as_view()),
+    path("actions/", actions.Actions.as_view()),
+    path("actions/<id:action_id>/", actions.OneAction.as_view()),
+    path("actions/<id:action_id>/approve/", actions.Approve.as_view()),
+    path("actions/<id:action_id>/deny/", actions.Deny.as_view()),
+    path("actions/<id:action_id>/stop/", actions.Stop.as_view()),
+    path("actions/<id:action_id>/propose-again/", actions.ProposeAgain.as_view()),
+    path("actions/<id:action_id>/ask/", actions.AskAgain.as_view()),
+    path("actions/<id:action_id>/reconcile/", actions.Reconcile.as_view()),
+    path("conversations/<id:conversation_id>/", assistant.OneConversation.as_view()),
+    path("conversations/<id:conversation_id>/messages/", assistant.Messages.as_view()),
+    path("conversations/<id:conversation_id>/cancel/", assistant.Cancel.as_view()),
+]
+
+urlpatterns = [
+    path("api/v1/", include(v1)),
+    path("api/schema/", SpectacularAPIView.as_view(), name="api-schema"),
+    path("healthz", health.healthz),
+]

@@ -1,0 +1,122 @@
+"""The `lcxl` command."""
+
+import argparse
+import getpass
+import json
+import os
+import sys
+
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import CommandError, call_command
+
+from edge_agent.protocol import RELEASE
+
+
+def _port(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) > 65_535:
+        raise argparse.ArgumentTypeError("must be a number from 0 to 65535")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="lcxl", description="LCXL Manager.")
+    parser.add_argument("--version", action="version", version=RELEASE)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    serve = commands.add_parser("serve", help="migrate the database and serve the portal")
+    serve.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+    serve.add_argument("--port", type=_port, default=8081, help="default: %(default)s")
+    serve.add_argument("--with-agent", action="store_true", help="also enrol this machine and run its agent")
+    serve.set_defaults(run=_serve)
+
+    create = commands.add_parser("create-org", help="make an organization, and its owner if new")
+    create.add_argument("--name", required=True)
+    create.add_argument(
+        "--owner", required=True, metavar="EMAIL", help="the password comes from LCXL_PASSWORD or a prompt"
+    )
+    create.set_defaults(run=_create_org)
+
+    password = commands.add_parser("set-password", help="set a forgotten password, from LCXL_PASSWORD or a prompt")
+    password.add_argument("email")
+    password.set_defaults(run=_set_password)
+
+    commands.add_parser("verify-audit", help="check every organization's audit chain").set_defaults(run=_verify_audit)
+    return parser
+
+
+def _serve(arguments: argparse.Namespace) -> None:
+    from lcxl_site.serve import serve
+
+    serve(arguments.host, arguments.port, with_agent=arguments.with_agent)
+
+
+def _open_database() -> None:
+    django.setup()
+    call_command("migrate", verbosity=0)
+
+
+def _password(email: str) -> str:
+    if given := os.environ.get("LCXL_PASSWORD"):
+        return given
+    if not sys.stdin.isatty():
+        raise CommandError(f"{email} needs a password: set LCXL_PASSWORD, or run this in a terminal")
+    typed = getpass.getpass(f"Password for {email}: ")
+    if typed != getpass.getpass("The same again: "):
+        raise CommandError("the two passwords differ")
+    return typed
+
+
+def _create_org(arguments: argparse.Namespace) -> None:
+    _open_database()
+    from apps.accounts.models import User
+    from apps.accounts.organizations import NewOrganization, create_organization
+    from apps.audit.actors import COMMAND_LINE
+    from apps.core.errors import parse
+
+    given = parse(NewOrganization, {"name": arguments.name, "email": arguments.owner})
+    if not User.objects.filter(email=given.email).exists():
+        given = given.model_copy(update={"password": _password(given.email)})
+    org, user = create_organization(given, actor=COMMAND_LINE)
+    print(json.dumps({"org": org.id, "user": user.id}))
+
+
+def _set_password(arguments: argparse.Namespace) -> None:
+    _open_database()
+    from apps.accounts.models import User
+    from apps.accounts.passwords import reset_password
+
+    try:
+        user = User.objects.get_by_natural_key(arguments.email)
+    except User.DoesNotExist:
+        raise CommandError(f"nobody has the address {arguments.email}") from None
+    reset_password(user, _password(user.email))
+
+
+def _verify_audit(_: argparse.Namespace) -> None:
+    _open_database()
+    from apps.accounts.models import Organization
+    from apps.audit import trail
+    from apps.audit.models import Event
+
+    names = dict(Organization.objects.values_list("id", "name"))
+    broken = 0
+    for org_id in sorted({*names, *Event.objects.values_list("org_id", flat=True).distinct()}):
+        verdict = trail.verify(org_id)
+        problem = verdict.problem or (None if verdict.length else "every event is missing")
+        found = f"BROKEN: {problem}" if problem else f"{verdict.length} events, intact, head {verdict.head}"
+        print(f"{names.get(org_id, 'Unknown organization')} ({org_id}): {found}")
+        broken += bool(problem)
+    if broken:
+        raise CommandError(f"{broken} audit chain(s) did not verify")
+
+
+def main() -> None:
+    arguments = _parser().parse_args()
+    os.environ["DJANGO_SETTINGS_MODULE"] = "lcxl_site.settings"
+    from apps.core.errors import Refusal
+
+    try:
+        arguments.run(arguments)
+    except (CommandError, ImproperlyConfigured, Refusal) as error:
+        sys.exit(f"lcxl: {error}")

@@ -1,0 +1,37 @@
+"""The data folder and the secrets in it, made at first start and readable by their owner alone."""
+
+import base64
+import contextlib
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+from django.core.exceptions import ImproperlyConfigured
+
+from edge_agent.protocol import PRIVATE_MARKER
+
+
+def prepare(data_dir: Path) -> None:
+    try:
+        for folder in (data_dir, data_dir / "keys"):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (data_dir / PRIVATE_MARKER).touch(mode=0o600)
+    except OSError as error:
+        raise ImproperlyConfigured(f"LCXL_DATA_DIR: can't use {data_dir}: {error.strerror}") from None
+
+
+def keys(data_dir: Path, name: str) -> list[str]:
+    """The lines of a key file, newest first. Each is 32 random bytes in URL-safe base64."""
+    path = data_dir / "keys" / f"{name}.key"
+    if not path.exists():
+        with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
+            draft.write(base64.urlsafe_b64encode(secrets.token_bytes(32)) + b"\n")
+            draft.flush()
+            os.fsync(draft.fileno())
+            with contextlib.suppress(FileExistsError):  # Another process started at the same moment, and won.
+                os.link(draft.name, path)
+    lines = path.read_text().split()
+    if not lines or any(len(line) != 44 for line in lines):
+        raise ImproperlyConfigured(f"{path} is damaged. Restore it from a backup.")
+    return lines

@@ -1,0 +1,83 @@
+"""`lcxl serve`: migrate, then run Daphne and the background work."""
+
+import fcntl
+import os
+import socket
+import sys
+from typing import IO, NoReturn
+
+import django
+from django.conf import settings
+from django.core.management import CommandError, call_command
+
+# With Daphne's default of 5 s, most of a large fleet that reconnects at once never gets in.
+HANDSHAKE_TIMEOUT_S = 60
+
+
+def _free_address(host: str, port: int) -> tuple[str, int]:
+    """Binds once to find out, because Daphne reports a taken port only in its log."""
+    try:
+        family, *_, address = socket.getaddrinfo(host.strip(" []"), port, type=socket.SOCK_STREAM)[0]
+        with socket.create_server(address, family=family) as trial:
+            bound: tuple[str, int] = trial.getsockname()[:2]
+            return bound
+    except OSError as error:
+        raise CommandError(f"can't listen on {host} port {port}: {error.strerror}") from None
+
+
+def _sole_use_of_data_dir() -> IO[str]:
+    lock = (settings.DATA_DIR / "serve.lock").open("w")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise CommandError(f"another Manager is already using {settings.DATA_DIR}") from None
+    return lock  # type: ignore[no-any-return]
+
+
+def serve(host: str, port: int, *, with_agent: bool) -> NoReturn:
+    # Before anything else imports Twisted: this installs its asyncio reactor.
+    from daphne.endpoints import build_endpoint_description_strings
+    from daphne.server import Server, twisted_loop
+
+    address, port = _free_address(host, port)
+    os.environ["_LCXL_BOUND_ADDRESS"] = address
+    os.umask(0o077)
+    django.setup()
+
+    from apps.accounts.organizations import setup_token
+    from apps.core import live
+    from lcxl_site import embedded
+    from lcxl_site.asgi import application
+    from lcxl_site.local_agent import LocalAgent
+
+    _lock = _sole_use_of_data_dir()
+    call_command("migrate", verbosity=0)
+    live.use_loop(twisted_loop)
+    embedded.start()
+
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    local_url = f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"
+    settings.ALLOWED_HOSTS.append(local_url.removeprefix("http://").rpartition(":")[0])
+    url, token = settings.PUBLIC_URL or local_url, setup_token()
+    agent = LocalAgent(local_url)
+
+    def announce() -> None:
+        print(f"LCXL Manager is running at {url}/ with its data in {settings.DATA_DIR}", flush=True)
+        if token:
+            print(f"\nOpen this link to make your account. It works once:\n\n    {url}/setup/{token}/\n", flush=True)
+        if with_agent:
+            agent.start()
+
+    Server(
+        application,
+        endpoints=[f"{endpoint}:backlog=1024" for endpoint in build_endpoint_description_strings(address, port)],
+        websocket_handshake_timeout=HANDSHAKE_TIMEOUT_S,
+        websocket_connect_timeout=HANDSHAKE_TIMEOUT_S,
+        server_name="lcxl",
+        verbosity=0,
+        ready_callable=announce,
+    ).run()
+    agent.stop()
+    sys.stdout.flush()
+    # Every step is safe to cut short, so there is no reason to wait for a model that is in mid-answer.
+    os._exit(0)

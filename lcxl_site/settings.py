@@ -1,0 +1,193 @@
+"""Django's settings, from the `LCXL_*` environment. docs/configuration.md lists what an operator can set."""
+
+import base64
+import ipaddress
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+from csp.constants import NONE, SELF
+
+from edge_agent.protocol import RELEASE
+from lcxl_site import environment as env
+from lcxl_site import keyfiles
+
+django_stubs_ext.monkeypatch()
+
+# A wheel holds templates, static files and requirements inside this package; a checkout, beside it.
+_PACKAGE = Path(__file__).resolve().parent
+FILES_DIR = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+
+DATA_DIR = env.data_dir()
+keyfiles.prepare(DATA_DIR)
+SECRET_KEY, *SECRET_KEY_FALLBACKS = keyfiles.keys(DATA_DIR, "django")
+ENCRYPTION_KEYS = keyfiles.keys(DATA_DIR, "encryption")
+SIGNING_SEED = base64.urlsafe_b64decode(keyfiles.keys(DATA_DIR, "signing")[0])
+
+# Where the Manager is reached.
+
+PUBLIC_URL = env.setting("LCXL_PUBLIC_URL", env.origin, "")
+# Set by `lcxl serve` to the address that it has bound.
+LOOPBACK_ONLY = ipaddress.ip_address(os.environ.get("_LCXL_BOUND_ADDRESS", "127.0.0.1")).is_loopback
+_HTTPS = PUBLIC_URL.startswith("https://")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if PUBLIC_URL:
+    _host = urlsplit(PUBLIC_URL).hostname or ""
+    ALLOWED_HOSTS.append(f"[{_host}]" if ":" in _host else _host)
+elif not LOOPBACK_ONLY:
+    ALLOWED_HOSTS = ["*"]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _HTTPS
+# The Manager doesn't speak TLS itself, so an https address means that there is a proxy.
+ALLAUTH_TRUSTED_PROXY_COUNT = env.setting("LCXL_PROXY_COUNT", env.count, int(_HTTPS))
+
+# Storage and jobs.
+
+_DATABASE_FILE = DATA_DIR / "manager.sqlite3"
+_DATABASE_FILE.touch(mode=0o600)  # SQLite gives its journal files the same mode.
+DATABASES: dict[str, dict[str, Any]] = {
+    "default": {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": _DATABASE_FILE,
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+            # FULL, because a dispatch intent that a power cut could undo would allow a second send.
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;",
+        },
+    }
+}
+CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "lcxl_site.embedded.ProcessLayer"}}
+CACHES: dict[str, Any] = {
+    "default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 100_000}}
+}
+ALLOW_PRIVATE_ENDPOINTS = env.setting("LCXL_ALLOW_PRIVATE_ENDPOINTS", env.flag, True)
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+# Django.
+
+INSTALLED_APPS = [
+    "apps.audit",
+    "apps.accounts",
+    "apps.devices",
+    "apps.grants",
+    "apps.actions",
+    "apps.assistant",
+    "apps.portal",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "rest_framework",
+    "drf_spectacular",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "apps.portal.middleware.either_slash",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "apps.portal.middleware.never_stored",
+]
+ROOT_URLCONF = "lcxl_site.urls"
+ASGI_APPLICATION = "lcxl_site.asgi.application"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [FILES_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [FILES_DIR / "static"]
+WHITENOISE_USE_FINDERS = True  # So there is no collectstatic step.
+# WhiteNoise streams files synchronously, which is fine for files this small.
+warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
+TIME_ZONE = "UTC"
+DATA_UPLOAD_MAX_MEMORY_SIZE = 1 << 20
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [NONE],
+        "script-src": [SELF],
+        "style-src": [SELF],
+        "img-src": [SELF, "data:"],
+        "connect-src": [SELF],
+        "form-action": [SELF],
+        "base-uri": [NONE],
+        "frame-ancestors": [NONE],
+    }
+}
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {"django": {"level": "WARNING"}, "django.request": {"level": "ERROR"}},
+}
+
+# Signing in.
+
+AUTH_USER_MODEL = "accounts.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+]
+LOGIN_URL = "/accounts/login/"
+LOGIN_REDIRECT_URL = "/"
+ACCOUNT_ADAPTER = "apps.accounts.adapter.AccountAdapter"
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
+ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
+ACCOUNT_RATE_LIMITS = {"login": "30/m/ip", "login_failed": "10/m/ip,5/5m/key"}
+
+# REST.
+
+API_REQUESTS_PER_MINUTE = env.setting("LCXL_API_RATE", env.count, 6000)
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "apps.portal.authentication.BearerToken",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "apps.portal.api.error_reply",
+    "URL_FORMAT_OVERRIDE": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "LCXL Manager",
+    "VERSION": RELEASE,
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_AUTHENTICATION": [],
+    "POSTPROCESSING_HOOKS": [],
+}
