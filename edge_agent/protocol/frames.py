@@ -89,6 +89,7 @@ class Seal(Strict):
     link: Id
     ledger: Id
     approver: Id | None = Field(None, description="The person who approved. Only a read may have none.")
+    standing: Literal[True] | None = Field(None, description="Approved in advance, which needs the ceiling `standing`.")
     not_after_ms: Count = Field(description="On the link's clock; see Heartbeat.clock_ms.")
 
 

@@ -17,7 +17,8 @@ class Need:
     """The permission that one typed input needs, and the thing that it is needed for."""
 
     capability: Capability
-    resource: str = "device"
+    # An absolute path, or a name. None where the operation is about the device as a whole.
+    resource: str | None = None
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ class Plan(Strict):
     op_class: OpClass
     risk: Risk
     basis: Literal["operation", "template", "free_form"]
+    # The approved folder or file that the input's path must stay inside once links are followed.
+    within: str | None = None
     # The rest is set for commands only.
     template: Template | None = None
     program: str | None = None
@@ -77,6 +79,7 @@ def build_plan(
     template: Template | None,
     shells: Mapping[str, str],
     max_runtime_s: int,
+    within: str | None = None,
 ) -> Plan:
     """Classify one typed input. Raises ParamError or ShellMissing."""
     if not isinstance(given, ExecInput):
@@ -87,6 +90,7 @@ def build_plan(
             op_class=operation.op_class,
             risk=RISKS[operation.op_class],
             basis="operation",
+            within=within,
         )
     basis: Literal["template", "free_form"]
     if given.command is None:

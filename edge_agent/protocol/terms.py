@@ -35,6 +35,8 @@ class Capability(StrEnum):
     SYSTEM = "system"
     LOGS = "logs"
     CONTAINERS = "containers"
+    READ_FILES = "read_files"
+    WRITE_FILES = "write_files"
     TEMPLATE = "template"
     FREE_FORM = "free_form"
 
