@@ -1,6 +1,7 @@
 """`lcxl-agent`. Each command imports what it needs, because all that `run` imports stays in memory."""
 
 import argparse
+import io
 import json
 import os
 import sys
@@ -14,6 +15,8 @@ from edge_agent.protocol import RELEASE
 def main(argv: Sequence[str] | None = None) -> int:
     # The agent uses none, and looking for them loads the metadata of every installed package.
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     options = _parser().parse_args(argv)
     try:
         options.command(Folder.from_environment(), options)

@@ -142,7 +142,7 @@ def _table(path: Path, text: str) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         number = str(error).partition("(at line ")[2].partition(",")[0]
         line = text.split("\n")[int(number) - 1].strip()[:80] if number else text.strip().rpartition("\n")[2][:80]
-        raise AgentError(f"{path} is not valid TOML: {error}: {line}") from None
+        raise AgentError(f"{path} is not valid TOML: {error}: {line!r}") from None
 
 
 def load(path: Path) -> Config:

@@ -38,6 +38,10 @@ class Folder:
             if self.path.stat().st_uid != os.geteuid():
                 # Files written here now would be unreadable to the agent that owns the folder.
                 raise AgentError(f"{self.path} belongs to another user. Run this as that user, or set LCXL_AGENT_DIR.")
+            names = {entry.name for entry in self.path.iterdir()} - {self.config.name, "lost+found"}
+            if names and PRIVATE_MARKER not in names and self.path.stat().st_mode & 0o077:
+                # Making /tmp or /var/lib private would break the machine.
+                raise AgentError(f"{self.path} holds other files. Set LCXL_AGENT_DIR to a folder for the agent alone.")
             self.path.chmod(0o700)
             (self.path / PRIVATE_MARKER).touch(0o600)
         except OSError as error:

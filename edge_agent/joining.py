@@ -90,7 +90,7 @@ def _request(secret: str, token: str, name: str | None) -> EnrollRequest:
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *_: object) -> None:  # type: ignore[override]
+    def redirect_request(self, *_: object) -> None:
         return None
 
 

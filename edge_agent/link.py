@@ -190,10 +190,16 @@ class Link:
 
     async def _speak(self) -> None:
         while True:
-            item = await self._outbox.get()
-            frame = self._device.ledger.report(item) if isinstance(item, str) else item
+            item, ledger = await self._outbox.get(), self._device.ledger
+            frame: frames.AgentFrame | None
             if isinstance(item, str):
                 self._owed.remove(item)
+                frame = ledger.report(item)
+            elif isinstance(item, frames.Report):
+                # A number lower than one already sent would look like a restored snapshot.
+                frame = item.model_copy(update={"sequence": ledger.sequence})
+            else:
+                frame = item
             if frame:
                 await self._socket.send(frame.model_dump_json())
 
@@ -216,7 +222,7 @@ class Link:
 
     async def _watchdog(self) -> None:
         # The library's own keepalive can wait behind a full send buffer, and its clock stops during suspend.
-        while clock() - self._heard < frames.LEASE_S * 0.9:
+        while True:
             await asyncio.sleep(frames.LEASE_S / 40)
-        self._socket.transport.abort()
-        raise LinkLost("The Manager has stopped answering.")
+            if clock() - self._heard > frames.LEASE_S * 0.9:
+                raise LinkLost("The Manager has stopped answering.")

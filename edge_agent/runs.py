@@ -48,8 +48,8 @@ class ForkServer:
         with theirs:
             self._socket.sendall(marshal.dumps(list(secrets)))
             self._process = subprocess.Popen(
-                [sys.executable, "-I", "-S", SERVER_SCRIPT, PROCESS_TAG],
-                stdin=theirs,
+                [sys.executable, "-I", "-S", str(SERVER_SCRIPT), PROCESS_TAG],
+                stdin=theirs.fileno(),
                 # A supervisor outlives the agent, and must not hold its terminal or pipes open.
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -135,6 +135,7 @@ class Runs:
         run = self._path(action)
         try:
             if not self._server.is_alive:
+                log.warning("The process that forks supervisors has ended. Starting another.")
                 self._server.close()
                 self._server = ForkServer(self._secrets)
             with ExitStack() as ours:

@@ -12,6 +12,8 @@ from edge_agent.supervisor import ENDING, LEADER, STOP_DETAILS, TICKET
 from edge_agent.supervisor.output import Live, Stream
 from edge_agent.supervisor.system import Tree, clock, start_time
 
+# A filter, as in `make > >(tee log)`, ends a moment after its shell.
+LINGER_S = 0.25
 GRACE_S = 2
 # How long to go on killing processes that belong to another user or are stuck in the kernel.
 GIVE_UP_S = 10
@@ -106,6 +108,9 @@ class Job:
         ending: Ending
         if tree.exit_code is not None:
             ending = {"outcome": "failed" if tree.exit_code else "succeeded"}
+            linger_until = clock() + LINGER_S
+            while tree.reap() and clock() < linger_until:
+                self._wait(linger_until)
             if tree.reap():
                 ending["detail"] = "Processes that it left running were ended."
         elif self._stop_asked:

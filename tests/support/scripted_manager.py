@@ -7,7 +7,9 @@ import json
 import os
 import queue
 import secrets
+import select
 import socket
+import socketserver
 import subprocess
 import sys
 import threading
@@ -163,17 +165,41 @@ class ScriptedManager:
         self.devices, self.revoked, self.refusal, self.lose_replies = {}, set(), None, False
         self._links = queue.Queue()
         self._server = serve(self._link, "127.0.0.1", 0, max_size=frames.MAX_FRAME_BYTES, ping_interval=None)
-        self.port = self._server.socket.getsockname()[1]
+        # Enrolment and links share an address, and the WebSocket server takes no POST, so a relay stands in front.
+        self._front = socketserver.ThreadingTCPServer(("127.0.0.1", 0), self._accept)
+        self._front.daemon_threads = True
+        self._relayed, self._silenced = [], set()
+        self.port = self._front.server_address[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        # Enrolment shares the port, and the WebSocket server takes no POST.
-        upgrade = self._server.handler
-        self._server.handler = lambda sock, address: (
-            self._enroll(sock, address) if sock.recv(4, socket.MSG_PEEK) == b"POST" else upgrade(sock, address)
-        )
         threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        threading.Thread(target=self._front.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self):
+        self._front.shutdown()
+        self._front.server_close()
         self._server.shutdown()
+
+    def cut_links(self):
+        """As when the Manager is killed: the connections end with no closing handshake."""
+        for sock in self._relayed:
+            with suppress(OSError):
+                sock.shutdown(socket.SHUT_RDWR)
+
+    def silence_links(self):
+        """As when a network is lost: the connections stay open and carry nothing."""
+        self._silenced.update(self._relayed)
+
+    def _accept(self, sock, address, _):
+        if sock.recv(4, socket.MSG_PEEK) == b"POST":
+            self._enroll(sock, address)
+            return
+        self._relayed.append(sock)
+        with suppress(OSError), socket.create_connection(self._server.socket.getsockname()) as inner:
+            for end in (sock, inner):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while data := (source := select.select([sock, inner], [], [])[0][0]).recv(1 << 16):
+                if sock not in self._silenced:
+                    (inner if source is sock else sock).sendall(data)
 
     def next_link(self):
         return self._links.get(timeout=PATIENCE_S)
@@ -189,8 +215,7 @@ class ScriptedManager:
                     self.end_headers()
                     self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 
-        with sock:
-            Handler(sock, address, None)
+        Handler(sock, address, None)
 
     def _answer(self, path, body):
         if path != ENROLL_PATH:
