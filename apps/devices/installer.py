@@ -1,0 +1,24 @@
+"""The line that a person pastes on a device, and the script that it fetches."""
+
+import shlex
+
+from django.template.loader import render_to_string
+
+from apps.devices import agent_wheel
+
+SCRIPT_PATH = "install/agent.sh"
+WHEEL_PATH = f"install/{agent_wheel.FILE_NAME}"
+
+
+def install_line(server_url: str, token: str) -> str:
+    """One line for a POSIX shell. Settings may be put before it, and options after it.
+
+    It is not `curl | sh`, which exits with 0 when the download fails, and gives the settings to curl.
+    """
+    script_url = shlex.quote(f"{server_url.rstrip('/')}/{SCRIPT_PATH}")
+    return f'sh -c "$(curl -fsSL {script_url} || echo exit 1)" install --token {shlex.quote(token)}'
+
+
+def script(server_url: str) -> str:
+    values = {"server": server_url, "wheel_url": f"{server_url}/{WHEEL_PATH}", "sha256": agent_wheel.sha256()}
+    return render_to_string("install.sh", {name: shlex.quote(value) for name, value in values.items()})
