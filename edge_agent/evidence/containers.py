@@ -22,7 +22,7 @@ def container_list(given: ContainerListInput) -> ContainerList:
             for line in ran.output.split("\n"):
                 if len(columns := line.split("\t")) == 5:
                     key, name, image, state, status = columns
-                    found.setdefault(key, Container(id=key, name=name, image=image, state=state.lower(), status=status))
+                    found.setdefault(key, Container(id=key, name=name, image=image, state=_state(state), status=status))
         elif ran:
             problems.append(f"{engine.title()} is installed but did not answer: {ran.errors.strip()}")
     containers = sorted(found.values(), key=lambda container: container.state != "running")
@@ -48,3 +48,9 @@ def container_logs(given: ContainerLogsInput, redactor: Guarded) -> Logs:
             said = last_lines(engine, ran.output, redactor, count=3, contains=None, more=ran.cut).lines
             problems.append(f"{engine.title()} is installed but gave no logs: {' '.join(said)}")
     return Logs(source=f"container {given.container}", unavailable="\n".join(problems) or _NO_ENGINE)
+
+
+def _state(shown: str) -> str:
+    # Older Podman prints the status here too, such as `Up 2 hours ago`.
+    word = shown.partition(" ")[0].lower()
+    return "running" if word == "up" else word

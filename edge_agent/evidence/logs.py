@@ -72,6 +72,8 @@ def _file(path: str, given: RecentLogsInput, reach: Reach, redactor: Guarded) ->
         return Logs(source=path, unavailable=f"There is no file {path}.")
     except PermissionError:
         return Logs(source=path, unavailable=f"The agent's user may not read {path}.")
+    except OSError as error:
+        return Logs(source=path, unavailable=f"{path} could not be read: {error.strerror}.")
     if start:
         # Half a line may be a secret without the name that gives it away.
         window = window.partition(b"\n")[2]

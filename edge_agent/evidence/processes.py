@@ -27,7 +27,7 @@ def process_list(given: ProcessListInput, redactor: Guarded) -> ProcessList:
     loads.sort(key=lambda load: load[:2] if given.sort_by == "cpu" else load[1::-1], reverse=True)
 
     needle = (given.name or "").casefold()
-    rows = []
+    rows: list[Process] = []
     for cpu, memory, process in loads:
         if not needle and len(rows) == given.limit:
             break

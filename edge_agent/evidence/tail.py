@@ -13,6 +13,8 @@ def last_lines(source: str, window: str, redactor: Guarded, *, count: int, conta
     text = redactor.text(window).replace("\r\n", "\n")
     lines = text.removesuffix("\n").split("\n") if text else []
     _hide_headless_keys(lines, more=more)
+    if more:
+        del lines[:1]  # It is a mask by now, whatever it was.
     if contains:
         # After redaction, or the filter would let a caller guess a secret letter by letter.
         needle = contains.casefold()
@@ -33,9 +35,9 @@ def _hide_headless_keys(lines: list[str], *, more: bool) -> None:
             reach -= 1
             if keys.BODY.search(line):
                 lines[at], reach = MASK, LEAD_IN_LINES
-    if more and lines and keys.BODY.search(lines[0]):
-        # With no marker at either end, there is only its look to go by.
-        for at, line in enumerate(lines):
+    if more:
+        # With no marker at either end, there is only its look to go by, and a key's last line has not even that.
+        for at, line in enumerate(lines[:LEAD_IN_LINES]):
             lines[at] = MASK
             if not keys.BODY.search(line):
                 break

@@ -19,7 +19,7 @@ _WORDS = {
     "auth": "",
     "psk": "",
 }
-_COLOUR = r"(?:\x1b\[[0-9;]{0,12}[mK]){0,4}+"
+_COLOUR = r"(?:\x1b\[[0-9;]{0,12}[mk]){0,4}+"
 _ASSIGNS = rf"""{_COLOUR}(?:\\?["']\]?)?{_COLOUR}[ \t]{{0,40}}+(?:=>|:=|=(?!=)|:(?!:))[ \t]{{0,40}}+"""
 _SEPARATOR = rf"""(?P<separator>{_ASSIGNS}|["'], ?(?=["'])|>(?!<)|[ \t\0]{{1,40}}+){_COLOUR} ?+{_COLOUR}(?=[^\s\0])"""
 
@@ -31,7 +31,8 @@ _ABOUT = (
 )
 _HARMLESS = (
     r"(?:\A|[_.-])(?:(?:public|pub|primary|foreign|sort|partition|cache|host|hot|idempotency|routing|gpg|mon|tur)[_.-]?key"
-    r"|(?:by|com|sur|ask|proxy_|fastcgi_|uwsgi_|grpc_)pass|no[_-]?pass\w*|(?:ask|no|with|use)[_-]\w+|[xo]auth)\Z"
+    r"|(?:by|com|sur|ask|proxy_|fastcgi_|uwsgi_|grpc_)pass|no[_-]?pass\w*|[xo]auth)\Z"
+    r"|\A--(?:ask|no|with|use)-"
 )
 _NO_SECRET = (
     r"(?i:true|false|yes|no|on|off|null|none|nil|undefined|required|\(null\)|<\w+>|\*+|[{\[]|\{\}|\[\]|[|>][+-]?)\Z"
@@ -92,14 +93,15 @@ def find(text: str, lower: str, blocks: list[Block]) -> Iterator[Span]:
                 yield first, ends[pattern]
                 continue
             last = ends[pattern] = _end(pattern, text, first)
-            if last - first > 256 or _is_secret_value(text[first:last], name.lower(), word, found["separator"]):
+            if last - first > 256 or _is_secret_value(text[first:last], name, word, found["separator"]):
                 yield first, last
     if present("value", lower):
         yield from (found.span(1) for found in compiled(_NAMED_VALUE).finditer(lower))
 
 
 def mentioned(lower: str) -> bool:
-    return any(word in lower for word in _WORDS)
+    """Whether the line gives a value to a name that may be secret."""
+    return any(word in lower and compiled(word + more + _SEPARATOR).search(lower) for word, more in _WORDS.items())
 
 
 def _end(pattern: str, text: str, at: int) -> int:
@@ -117,7 +119,7 @@ def _is_secret_name(name: str, word: str, lead: str, separator: str, *, opens_li
         netrc = lower == "password" and compiled(r"\blogin \S+ \Z").search(lead) is not None
         return name.startswith("-") or directive or netrc
     if "," in separator:
-        return name.startswith("-")
+        return name.startswith("-") or lead.rstrip(" '\"").endswith("define(")
     if separator == ">":
         return lead.endswith("<") and lower != "key"
     if ":" in separator and "=" not in separator:
@@ -149,14 +151,15 @@ def _value(text: str, found: re.Match[str], name: str, lead: str, *, opens_line:
 def _is_secret_value(value: str, name: str, word: str, separator: str) -> bool:
     if compiled(_NO_SECRET).match(value) or (name.startswith("-") and "=" not in separator and value.startswith("--")):
         return False
-    if name in ("pwd", "oldpwd"):
+    lower = name.lower()
+    if lower in ("pwd", "oldpwd"):
         return not value.startswith("/")
-    if word in ("pass", "pw") and name != "pass":
+    if word in ("pass", "pw") and lower != "pass":
         return True
     random = len(value) >= 16 and all(compiled(kind).search(value) for kind in ("[a-z]", "[A-Z]", "[0-9]"))
     if compiled(_PATH).match(value) and ("." in value or not random):
         return False
-    if name.lstrip("-") in ("key", "auth", "secrets"):
+    if lower.lstrip("-") in ("key", "auth", "secrets") and name != "KEY":
         # Too common as plain names to hide all that they are given.
         return compiled(r"(?=.*[0-9A-Z])[\w+/=.-]{12,}\Z").match(value) is not None and not compiled(_UUID).match(value)
     return not (value.isdigit() and len(value) < 4)

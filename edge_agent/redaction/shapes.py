@@ -51,6 +51,7 @@ _LONGEST_START = max(map(len, _TOKENS))
 _AMBIGUOUS = ("sk", "rk_", "gl", "hf_", "eyJ", "ASIA", "SG.")
 # A word also starts after one of these, though each ends in a letter or digit.
 _ESCAPES = (r"\\[nrt]", r"%[0-9A-Fa-f]{2}", r"\x1b\[[mK]", r"[\[;]\dm", r"[\[;]\d\dm")
+_WORD_START = "|".join(["(?<![A-Za-z0-9])", *(f"(?<={escape})" for escape in _ESCAPES)])
 
 WORD = r"""(?:"(?:[^"\\\r\n]|\\.?)*+"?|'[^'\r\n]*+'?|\\[^\r\n]|[^\s\0"'])++"""
 _GAP = r"[ \t\0]{1,40}"
@@ -58,12 +59,13 @@ _USER_AND_PASSWORD = (
     r"""(?:"[^":\r\n]{0,128}:([^"\r\n]+)|'[^':\r\n]{0,128}:([^'\r\n]+)|[^\s\0:"']{0,128}:(?!//)(""" + WORD + "))"
 )
 _SHORT_P = rf"""[ \t\0](?:-p({WORD})|'-p([^'\r\n]+)|"-p([^"\r\n]+))"""
-_HEADER = r"""\\?["']?\]?[ \t]{0,8}[:=][ \t]{0,8}\[?(?:\\?["'])?"""
+_HEADER = r"""\\?["']?\]?[ \t]{0,8}[:=][ \t]{0,8}(?:\[(?!redacted))?(?:\\?["'])?"""
 _COOKIE = r"""[^\r\n\0"'\\]*+(?:(?<==)\\?"[^"\r\n]*+"?[^\r\n\0"'\\]*+)*+"""
 
 # Searched in lower-case text. The group that matched is the secret.
 _PLACES = {
-    "://": r"""[^\s\0/:"']{0,128}+:(?!\d{1,5}(?:[/?#,"']|\s))((?:(?!://)[^\s\0"]){1,512}?)@(?![^\s\0/"',]{0,512}@)"""
+    "://": r"""[^\s\0/:"']{0,128}+:(?!\d{1,5}(?:[/?#,"']|\s))"""
+    r"""((?:(?!://)[^\s\0"@]){0,2000}+(?:@(?:(?!://)[^\s\0"',?=@]){0,128}+(?<!/)(?=@))*+)@"""
     r"|://([a-z0-9_-]{24,512}+)@",
     "authorization": _HEADER
     + r"""(?:(?:bearer|basic|token|negotiate|ntlm|apikey) {1,8}([^\s\0"'\\]+)"""
@@ -136,8 +138,10 @@ def unfinished_token(text: str, start: int) -> int:
         if text[at] in _INITIALS:
             rest = text[at : at + _LONGEST_START + 1]
             for token in _TOKENS:
-                begun = rest.startswith(token) or token.startswith(rest)
-                if begun and compiled(_token_pattern(token, "")).match(text[max(0, at - 4) : at] + token, min(at, 4)):
+                # Inside a word, the first letters of a prefix are no secret: `ready` needn't wait for `ya29.`.
+                if (rest.startswith(token) and token not in _AMBIGUOUS) or (
+                    (rest.startswith(token) or token.startswith(rest)) and compiled(_WORD_START).match(text, at)
+                ):
                     return at
     return len(text)
 

@@ -68,6 +68,7 @@ su - root -c 'rm -rf /'
 env -S 'rm -rf /'
 eval "rm -rf" /
 trap 'rm -rf /' EXIT
+eval "rm -rf /; echo \${X_$name:-a}"
 ssh host 'rm -rf /'
 bash <<EOF↵rm -rf /↵EOF
 cat <<'EOF' | sudo sh↵rm -rf /↵EOF
@@ -221,7 +222,7 @@ curl -o /tmp/i.sh example.com && less /tmp/i.sh
 ip=$(curl -s example.com); sh -c "echo $ip"
 v=$(curl -s example.com); /opt/$v/bin/tool
 echo aWQ= | base64 -d > /tmp/x
-eval "$(ssh-agent -s)"
+eval "$(ssh-agent -s)"; eval "echo \${X_$name:-a}"
 kill -9 1234; kill -1 1234; kill -HUP 1; kill -0 -1; kill -- -1234
 lcxl-agent status; lcxl-agent config get ceiling; lcxl-agent lock
 walk() { for f in "$1"/*; do [ -d "$f" ] && walk "$f" | cat; done; }
@@ -292,6 +293,12 @@ def test_too_much_is_refused_with_its_limit(text):
 def test_a_long_flat_script_is_checked_to_its_end(unit):
     assert check_script(unit * 900 + "true", Shell.BASH) is None
     assert check_script(unit * 900 + "rm -rf /", Shell.BASH).rule == "recursive_delete"
+
+
+def test_garbage_is_given_up_on_early():
+    assert "too many syntax errors" in check_script("*;[" * 5000, Shell.BASH).explanation
+    assert check_script("cat <<EOF\n" + '"$a" b, ' * 500 + "\nEOF", Shell.BASH) is None
+    assert check_script("echo 中文 é\n" * 1000, Shell.BASH) is None
 
 
 PIECES = [*" \n;|&<>(){}[]\"'`$\\#*/=-é", "<<E", "\nE\n", "$(", "${", "<(", " -c ", " -I", " -exec ", "x", "for x in "]

@@ -55,7 +55,8 @@ def check_command(argv: list[str], stdin: str, scope: Scope) -> str:
             return _find(arguments, scope)
     if name in ("cd", "pushd"):
         operands = split(arguments)[1]
-        scope.cwd = paths.absolute(operands[0], scope.cwd) if operands else UNKNOWN if arguments else HOME
+        folder = paths.absolute(operands[0], scope.cwd) if operands else UNKNOWN if arguments else HOME
+        scope.cwd = folder if len(folder) <= 255 else UNKNOWN
     elif name == "popd":
         scope.cwd = UNKNOWN
     elif name in ("read", "mapfile", "readarray"):

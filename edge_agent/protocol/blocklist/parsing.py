@@ -10,6 +10,7 @@ from edge_agent.protocol.blocklist.scope import UNKNOWN, Blocked
 MAX_SCRIPT_CHARS = 32_768
 # The parser's time grows with the square of each of these.
 MAX_SIGNS = {"|": 1000, "(": 1000, ")": 1000, "<<": 100}
+_SHORT_BYTES, _MAX_READS = 2048, 30_000
 
 _BASH = Language(tree_sitter_bash.language())
 # Valid shell that the grammar lacks, each with a form that it has and that runs the same commands.
@@ -31,7 +32,8 @@ _REWRITES = (
 _HEREDOC = re.compile(r"""(?<!<)<<-? ?\\?['"]?(\w{1,40})""")
 
 
-def parse(text: str) -> Node:
+def parse(text: str, *, inner: bool) -> Node:
+    """`inner` is for text that the script itself gives to a shell."""
     if len(text) > MAX_SCRIPT_CHARS:
         raise Blocked("too_complex", f"the limit is {MAX_SCRIPT_CHARS:,} characters")
     for sign, limit in MAX_SIGNS.items():
@@ -47,7 +49,8 @@ def parse(text: str) -> Node:
         if not re.search(rf"^\t*{end}$", text, re.MULTILINE):
             text += f"\n{end}"
     rewritten = _parse(text)
-    if not rewritten.has_error:
+    # Text with gaps in it can't be blamed for its syntax, so the parts that could be read are checked.
+    if not rewritten.has_error or (inner and UNKNOWN in text):
         return rewritten
     while faulty := next((child for child in root.children if child.has_error), None):
         root = faulty
@@ -55,4 +58,21 @@ def parse(text: str) -> Node:
 
 
 def _parse(text: str) -> Node:
-    return Parser(_BASH).parse(text.replace("\0", "").encode(errors="replace") + b"\n").root_node
+    source = text.replace("\0", "").encode(errors="replace") + b"\n"
+    if len(source) > _SHORT_BYTES:
+        _refuse_garbage(source)
+    return Parser(_BASH).parse(source).root_node
+
+
+def _refuse_garbage(source: bytes) -> None:
+    """After a syntax error the lexer may read all the rest again. This trial ends the input when that goes on."""
+    reads = 0
+
+    def read(offset: int, _: object) -> bytes:
+        nonlocal reads
+        reads += 1
+        return source[offset : offset + 256] if reads <= _MAX_READS else b""
+
+    Parser(_BASH).parse(read)
+    if reads > _MAX_READS:
+        raise Blocked("unparsable", "it has too many syntax errors, or a here-document with a vast line")

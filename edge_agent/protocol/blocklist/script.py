@@ -19,7 +19,7 @@ _VARIABLE = re.compile(r"\$\{?(\w+|[@*])(?:\[[@*]\])?(?:(:?[-=?])(.*))?\}?", re.
 def check(text: str, scope: Scope) -> str:
     """Raises Blocked, or returns what the script would print, as far as that is known."""
     scope.effort.spend(len(text) * 4)
-    return _run([parse(text)], scope.variables.pop(PIPE, ""), scope)
+    return _run([parse(text, inner=scope.shells > 0)], scope.variables.pop(PIPE, ""), scope)
 
 
 def _text(node: Node | None) -> str:
@@ -43,7 +43,7 @@ def _run(nodes: Sequence[Node], stdin: str, scope: Scope, redirects: Sequence[No
                     printed.append(_simple(None, redirects, stdin, scope))
             elif node.type in ("list", "negated_command"):
                 stack += _with_redirects(node.named_children, redirects)
-            elif node.type == "pipeline":
+            elif node.type == "pipeline" and node.named_child_count:
                 *first, last = (child for child in node.named_children if child.type != "comment")
                 flowing = stdin
                 for stage in first:
