@@ -10,6 +10,8 @@ from apps.audit import api as audit
 from apps.devices import api as devices
 from apps.grants import api as grants
 from apps.portal import converters, health  # noqa: F401
+from apps.runs import api as runs
+from apps.schedules import api as schedules
 
 v1 = [
     path("me/", accounts.Me.as_view()),
@@ -45,6 +47,26 @@ v1 = [
     path("conversations/<id:conversation_id>/", assistant.OneConversation.as_view()),
     path("conversations/<id:conversation_id>/messages/", assistant.Messages.as_view()),
     path("conversations/<id:conversation_id>/cancel/", assistant.Cancel.as_view()),
+    path("permission-requests/", grants.PermissionRequests.as_view()),
+    path("permission-requests/<id:request_id>/", grants.OnePermissionRequest.as_view()),
+    path("permission-requests/<id:request_id>/decision/", grants.Decide.as_view()),
+    path("grants/", grants.Grants.as_view()),
+    path("grants/<id:grant_id>/revoke/", grants.RevokeGrant.as_view()),
+    path("schedules/preview/", schedules.Preview.as_view()),
+    path("tasks/", schedules.Tasks.as_view()),
+    path("tasks/<id:task_id>/", schedules.OneTask.as_view()),
+    path("tasks/<id:task_id>/review/", schedules.ShowReview.as_view()),
+    path("tasks/<id:task_id>/publish/", schedules.Publish.as_view()),
+    path("tasks/<id:task_id>/pause/", schedules.Pause.as_view()),
+    path("tasks/<id:task_id>/resume/", schedules.Resume.as_view()),
+    path("tasks/<id:task_id>/run/", runs.RunNow.as_view()),
+    path("tasks/<id:task_id>/guided-runs/", runs.GuidedRuns.as_view()),
+    path("tasks/<id:task_id>/runs/", runs.TaskRuns.as_view()),
+    path("runs/<id:run_id>/", runs.OneRun.as_view()),
+    path("runs/<id:run_id>/start/", runs.Start.as_view()),
+    path("runs/<id:run_id>/cancel/", runs.Cancel.as_view()),
+    path("runs/<id:run_id>/ask/", runs.AskAgain.as_view()),
+    path("runs/<id:run_id>/reconcile/", runs.Reconcile.as_view()),
 ]
 
 urlpatterns = [

@@ -77,6 +77,8 @@ INSTALLED_APPS = [
     "apps.grants",
     "apps.actions",
     "apps.assistant",
+    "apps.schedules",
+    "apps.runs",
     "apps.portal",
     "django.contrib.auth",
     "django.contrib.contenttypes",

@@ -55,7 +55,10 @@ class Action(Reply):
     finding: Finding | None
     requested_by: Requester
     approver: str | None
+    standing: bool = Field(description="Approved in advance, by a task's standing grant.")
+    grant: str | None
     conversation: str | None
+    run: str | None
     created_at: datetime
     expires_at: datetime | None = Field(description="For a proposal: when it can no longer be approved.")
     approved_at: datetime | None
@@ -77,6 +80,8 @@ def shown(action: models.Action) -> Action:
         "requested_by": action.requester,
         "approver": action.approver_id,
         "conversation": action.conversation_id or None,
+        "run": action.run_id or None,
+        "grant": action.grant_id,
         "expires_at": action.due_at if action.state == State.PROPOSED else None,
     }
     return Action.model_validate(vars(action) | derived)

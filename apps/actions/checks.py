@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from apps.accounts.access import person
 from apps.actions.models import Action
 from apps.actions.states import Reason
-from apps.audit.actors import Surface
+from apps.audit.actors import Actor, ActorKind, Surface
 from apps.core.errors import Conflict, Invalid, Refusal, parse
 from apps.devices.access import Right, rights
 from apps.devices.models import Device
+from apps.grants import uses
 from apps.grants.models import Policy
 from apps.grants.policy import policy_of
 from apps.grants.templates import find_template
@@ -24,6 +25,8 @@ _RIGHTS = {
     Capability.SYSTEM: Right.READ,
     Capability.LOGS: Right.READ,
     Capability.CONTAINERS: Right.READ,
+    Capability.READ_FILES: Right.READ_FILES,
+    Capability.WRITE_FILES: Right.WRITE_FILES,
     Capability.TEMPLATE: Right.TEMPLATE,
     Capability.FREE_FORM: Right.FREE_FORM,
 }
@@ -39,6 +42,17 @@ def right_for(need: Need) -> Right:
     return _RIGHTS[need.capability]
 
 
+def is_delegate(actor: Actor) -> bool:
+    """It acts on what it was granted. A person, and a person's token, act on their role."""
+    return actor.kind in (ActorKind.ASSISTANT, ActorKind.TASK)
+
+
+def needs_grant(actor: Actor, need: Need) -> bool:
+    if not is_delegate(actor) or need.capability in (Capability.TEMPLATE, Capability.FREE_FORM):
+        return False  # A command needs an approval of its own, grant or no grant.
+    return need.capability is not Capability.SYSTEM or actor.surface == Surface.SCHEDULE
+
+
 def typed_input(op: str, given: object) -> Strict:
     if op not in OPERATIONS:
         raise Invalid.of({"op": [f"must be one of {', '.join(OPERATIONS)}"]})
@@ -52,7 +66,7 @@ def readiness_of(device: Device) -> Readiness:
     return device.readiness
 
 
-def classify(device: Device, op: str, given: Strict) -> Plan:
+def classify(device: Device, op: str, given: Strict, *, within: str | None = None) -> Plan:
     readiness = readiness_of(device)
     template = None
     if isinstance(given, ExecInput) and given.template:
@@ -67,6 +81,7 @@ def classify(device: Device, op: str, given: Strict) -> Plan:
             template=template,
             shells=readiness.shells,
             max_runtime_s=readiness.max_runtime_s,
+            within=within,
         )
     except ParamError as error:
         raise Invalid.of(error.fields, under="input.params") from None
@@ -96,19 +111,36 @@ def obstacle(device: Device, plan: Plan, policy: Policy) -> Obstacle | None:
     return None
 
 
-def recheck(action: Action, device: Device, policy: Policy | None = None) -> Obstacle | None:
-    """Everything again, as things stand now: nothing is inherited from an earlier check."""
-    plan, policy = action.plan, policy or policy_of(action.org_id)
-    if found := obstacle(device, plan, policy):
+def switched_off(actor: Actor, device: Device) -> Obstacle | None:
+    return Obstacle(Reason.ASSISTANT_OFF) if is_delegate(actor) and not device.assistant_enabled else None
+
+
+def authority_lost(action: Action, device: Device, policy: Policy) -> Obstacle | None:
+    """Why the authority that the action was made under no longer holds."""
+    if not action.is_intact:
+        return Obstacle(Reason.PLAN_CHANGED)
+    if found := obstacle(device, action.plan, policy) or switched_off(action.requester, device):
         return found
     if policy.version != action.policy_version:
         return Obstacle(Reason.POLICY_CHANGED)
-    if right_for(plan.need) not in rights(action.requester, device):
+    if right_for(action.plan.need) not in rights(action.requester, device):
         return Obstacle(Reason.ACCESS_LOST)
     if action.approver and Right.APPROVE not in rights(person(action.approver, Surface.SYSTEM), device):
         return Obstacle(Reason.ACCESS_LOST)
+    if action.grant_id and not uses.in_force(policy).filter(pk=action.grant_id).exists():
+        return Obstacle(Reason.GRANT_ENDED)
+    if action.standing and effective_mode(device, policy) is not Mode.STANDING:
+        return Obstacle(Reason.STANDING_OFF)
+    return None
+
+
+def recheck(action: Action, device: Device, policy: Policy | None = None) -> Obstacle | None:
+    """Everything again, as things stand now: nothing is inherited from an earlier check."""
+    if found := authority_lost(action, device, policy or policy_of(action.org_id)):
+        return found
+    plan = action.plan
     try:
-        fresh = classify(device, plan.op, plan.typed_input)
+        fresh = classify(device, plan.op, plan.typed_input, within=plan.within)
     except Refusal:
         return Obstacle(Reason.PLAN_CHANGED)
-    return None if fresh == plan and fresh.digest == action.digest else Obstacle(Reason.PLAN_CHANGED)
+    return None if fresh.digest == action.digest else Obstacle(Reason.PLAN_CHANGED)

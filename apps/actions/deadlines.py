@@ -8,6 +8,7 @@ from apps.actions.states import UNSENT, Reason, State
 from apps.actions.transitions import close_unsent, give_up
 from apps.audit import trail
 from apps.audit.actors import SYSTEM
+from apps.grants import uses
 from apps.grants.policy import policy_of
 
 
@@ -27,8 +28,12 @@ def _why(action: Action) -> Reason | None:
         return None
     if action.device.revoked_at:
         return Reason.REVOKED
-    if action.state in UNSENT and action.policy_version != policy_of(action.org_id).version:
-        return Reason.POLICY_CHANGED
+    if action.state in UNSENT:
+        policy = policy_of(action.org_id)
+        if action.policy_version != policy.version:
+            return Reason.POLICY_CHANGED
+        if action.grant_id and not uses.in_force(policy).filter(pk=action.grant_id).exists():
+            return Reason.GRANT_ENDED
     if action.due_at > now():
         return None
     if action.state == State.PROPOSED:

@@ -66,6 +66,7 @@ def _dispatch(row: Outbox, device: Device, link: Link, clock_ms: int) -> Dispatc
         link=link.id,
         ledger=link.ledger_id,
         approver=action.approver_id,
+        standing=True if action.standing else None,
         not_after_ms=clock_ms + SEAL_LIFETIME_MS,
     )
     text = canonical(seal.as_json()).decode()

@@ -1,69 +1,128 @@
 """Proposing, approving and denying. Every surface reaches a device through here."""
 
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from django.utils.timezone import now
 
+from apps.accounts.access import person
 from apps.actions import checks
 from apps.actions.models import Action, Outbox
 from apps.actions.states import NEVER_RAN, OPEN, UNSENT, Reason, State
 from apps.actions.transitions import close_unsent, move, record
 from apps.audit import trail
-from apps.audit.actors import SYSTEM, Actor
+from apps.audit.actors import SYSTEM, Actor, Surface
 from apps.audit.kinds import Kind
 from apps.core import live
 from apps.core.errors import Conflict, TooMany
 from apps.devices.access import Right, require
 from apps.devices.models import Device, link_topic
+from apps.grants import uses
+from apps.grants.models import Policy
 from apps.grants.policy import policy_of
 from edge_agent.protocol.frames import LEASE_S
 from edge_agent.protocol.operations import OPERATIONS
+from edge_agent.protocol.plans import Plan
+from edge_agent.protocol.terms import Mode
 
 MAX_OPEN_PER_DEVICE = 200
 # How long a read waits for a device that may only be reconnecting.
 READ_WAIT = timedelta(seconds=20)
 
 
+@dataclass(frozen=True)
+class Origin:
+    """The conversation or run that an action is part of."""
+
+    conversation_id: str = ""
+    run_id: str = ""
+    # For scheduled work: how long a proposal waits, in place of the organization's short limit.
+    decide_by: datetime | None = None
+    # The model that will be told the result.
+    destination: str = ""
+
+
+DIRECT = Origin()
+
+
 def propose(
-    device: Device, op: str, given: object, *, actor: Actor, conversation_id: str = "", repeats: Action | None = None
+    device: Device, op: str, given: object, *, actor: Actor, origin: Origin = DIRECT, repeats: Action | None = None
 ) -> Action:
-    """Freeze a plan. A read that the actor's rights cover goes on at once; anything else waits for a person."""
+    """Freeze a plan. A read that the actor's role or grant covers goes on at once; the rest waits for a person."""
     typed = checks.typed_input(op, given)
     with trail.changing(device.org_id):
         device = Device.objects.get(pk=device.pk)
         require(actor, device, checks.right_for(OPERATIONS[op].need(typed)))
         if device.actions.filter(state__in=OPEN).count() >= MAX_OPEN_PER_DEVICE:
             raise TooMany(f"The device has {MAX_OPEN_PER_DEVICE} open actions. Decide or stop some first.")
-        plan = checks.classify(device, op, typed)
-        policy = policy_of(device.org_id)
+        plan, policy = checks.classify(device, op, typed), policy_of(device.org_id)
         action = Action(
             org_id=device.org_id,
             device=device,
             op=op,
-            frozen_plan=plan.as_json(),
-            digest=plan.digest,
             policy_version=policy.version,
             actor_kind=actor.kind,
             actor_id=actor.id,
             actor_label=actor.label,
             surface=actor.surface,
             user_id=actor.user_id,
-            conversation_id=conversation_id,
+            conversation_id=origin.conversation_id,
+            run_id=origin.run_id,
             repeats=repeats,
         )
-        if found := checks.obstacle(device, plan, policy):
-            action.state, action.reason, action.detail = State.BLOCKED, found.reason, found.detail
-            action.ended_at = now()
-        elif plan.is_read:
-            action.state, action.due_at = State.APPROVED, now() + READ_WAIT
-        else:
-            action.state, action.due_at = State.PROPOSED, now() + timedelta(seconds=policy.approval_ttl_s)
-        action.save(force_insert=True)
-        kind = Kind.ACTION_BLOCKED if found else Kind.ACTION_PROPOSED
-        record(kind, action, actor=actor, risk=plan.risk, capability=plan.need.capability, reason=action.reason)
-        if action.state == State.APPROVED:
-            _send_read(action, device)
+        found = checks.obstacle(device, plan, policy) or checks.switched_off(actor, device)
+        if not found and checks.is_delegate(actor):
+            plan = _take_grant(action, plan, policy, origin)
+            if action.grant is None and checks.needs_grant(actor, plan.need):
+                found = checks.Obstacle(Reason.NO_GRANT)
+        action.frozen_plan, action.digest = plan.as_json(), plan.digest
+        _begin(action, found, origin.decide_by or now() + timedelta(seconds=policy.approval_ttl_s))
     return action
+
+
+def _take_grant(action: Action, plan: Plan, policy: Policy, origin: Origin) -> Plan:
+    """Reserve a use of a grant that covers the plan, and confine the plan to that grant's folder."""
+    in_advance = action.surface == Surface.SCHEDULE and checks.effective_mode(action.device, policy) is Mode.STANDING
+    holder = origin.run_id or origin.conversation_id
+    match = uses.reserve(holder, plan, policy, action.id, destination=origin.destination, standing=in_advance)
+    if match is None:
+        return plan
+    action.grant = match.grant
+    return checks.classify(action.device, plan.op, plan.typed_input, within=match.within)
+
+
+def _begin(action: Action, found: checks.Obstacle | None, decide_by: datetime) -> None:
+    plan = action.plan
+    if found:
+        action.state, action.reason, action.detail, action.ended_at = State.BLOCKED, found.reason, found.detail, now()
+    elif plan.is_read:
+        action.state, action.due_at = State.APPROVED, now() + READ_WAIT
+    else:
+        action.state, action.due_at = State.PROPOSED, decide_by
+    action.save(force_insert=True)
+    record(
+        Kind.ACTION_BLOCKED if found else Kind.ACTION_PROPOSED,
+        action,
+        actor=action.requester,
+        risk=plan.risk,
+        capability=plan.need.capability,
+        reason=action.reason,
+        grant=action.grant_id,
+    )
+    if action.state == State.APPROVED:
+        _send_read(action, action.device)
+    elif action.grant and action.grant.standing:
+        approver = person(action.grant.owner, Surface.SCHEDULE)
+        move(
+            action,
+            State.APPROVED,
+            actor=approver,
+            due_at=decide_by,
+            details={"standing": True, "grant": action.grant.id},
+            approver_id=approver.id,
+            standing=True,
+        )
+        _queue(action)
 
 
 def _send_read(action: Action, device: Device) -> None:
@@ -85,14 +144,14 @@ def locked(action: Action) -> Action:
     return Action.objects.select_related("device", "approver").get(pk=action.pk)
 
 
-def propose_again(action: Action, *, actor: Actor, conversation_id: str = "") -> Action:
+def propose_again(action: Action, *, actor: Actor, origin: Origin = DIRECT) -> Action:
     """A new action with the input of one that never ran. Asking twice gives the same new action."""
     with trail.changing(action.org_id):
         action = locked(action)
         if action.state not in NEVER_RAN:
             raise Conflict("Only an action that is known not to have run can be proposed again.", code="may_have_run")
         return Action.objects.filter(repeats=action).first() or propose(
-            action.device, action.op, action.plan.input, actor=actor, conversation_id=conversation_id, repeats=action
+            action.device, action.op, action.plan.input, actor=actor, origin=origin, repeats=action
         )
 
 
@@ -119,6 +178,8 @@ def _approve_or_close(action: Action, actor: Actor) -> None:
         close_unsent(action, found.reason, actor=SYSTEM, detail=found.detail)
     else:
         send_by = now() + timedelta(seconds=policy.approval_ttl_s)
+        if action.surface == Surface.SCHEDULE and action.due_at:  # A run waits for its device for its whole window.
+            send_by = max(send_by, action.due_at)
         move(action, State.APPROVED, actor=actor, due_at=send_by, approver_id=actor.id)
         _queue(action)
 

@@ -8,7 +8,11 @@ from apps.actions.states import OPEN, Reason, State
 from apps.audit.actors import Actor, ActorKind, Surface
 from apps.core.ids import id_field
 from apps.devices.models import Device
+from apps.grants.models import Grant
+from edge_agent.protocol.base import digest_of
+from edge_agent.protocol.operations import OPERATIONS
 from edge_agent.protocol.plans import Plan
+from edge_agent.protocol.terms import OpClass
 
 
 class Action(models.Model):
@@ -26,6 +30,8 @@ class Action(models.Model):
     surface = models.CharField(max_length=16, choices=Surface)
     user = models.ForeignKey(User, models.PROTECT, related_name="+", help_text="Whose rights the actor used.")
     conversation_id = models.CharField(max_length=32, default="", db_index=True)
+    run_id = models.CharField(max_length=32, default="", db_index=True)
+    grant = models.ForeignKey(Grant, models.PROTECT, null=True, related_name="actions")
     repeats = models.OneToOneField("self", models.SET_NULL, null=True, related_name="repeated_by")
 
     state = models.CharField(max_length=16, choices=State)
@@ -34,6 +40,7 @@ class Action(models.Model):
     result = models.JSONField(null=True)
     receipts = models.JSONField(default=list, help_text="Digests of the endings that the device has reported.")
     approver = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    standing = models.BooleanField(default=False, help_text="The approver approved it in advance, by a grant.")
 
     created_at = models.DateTimeField(default=now)
     due_at = models.DateTimeField(null=True, help_text="While open: when to be approved, sent or ended by.")
@@ -77,8 +84,19 @@ class Action(models.Model):
         return self.state in OPEN
 
     @property
+    def is_read(self) -> bool:
+        return self.op in OPERATIONS and OPERATIONS[self.op].op_class is OpClass.READ
+
+    @property
+    def is_intact(self) -> bool:
+        """Whether the stored plan is still the one that the digest was made of."""
+        return digest_of(self.frozen_plan) == self.digest
+
+    @property
     def title(self) -> str:
         """Says what kind of thing it is, and never holds command text."""
+        if not self.is_intact:
+            return "Damaged record"
         if self.plan.template:
             return f"Template {self.plan.template.name}"
         return "Free-form command" if self.plan.basis == "free_form" else self.plan.operation.title
@@ -95,8 +113,8 @@ class Action(models.Model):
 
     @property
     def topics(self) -> tuple[str, ...]:
-        conversation = (self.conversation_id,) if self.conversation_id else ()
-        return self.id, f"{self.device_id}.actions", f"{self.org_id}.actions", *conversation
+        within = filter(None, (self.conversation_id, self.run_id))
+        return self.id, f"{self.device_id}.actions", f"{self.org_id}.actions", *within
 
 
 class Outbox(models.Model):

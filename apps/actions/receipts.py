@@ -62,7 +62,7 @@ def _believed(action: Action, link: Link, report: Report, ending: Ending) -> End
     same_ledger = sent.link_id == link.id or sent.ledger_epoch == link.ledger_epoch == action.device.ledger_epoch
     if same_ledger and action.accepted_at is None:
         return ending
-    reason = Reason.RESULT_UNAVAILABLE if action.plan.is_read else Reason.LEDGER_REPLACED
+    reason = Reason.RESULT_UNAVAILABLE if action.is_read else Reason.LEDGER_REPLACED
     return Ending(outcome=Outcome.UNKNOWN, reason=reason.value)
 
 

@@ -7,6 +7,7 @@ from apps.actions.states import OPEN, UNSENT
 from apps.core import jobs, live
 from apps.devices.models import link_topic
 from apps.devices.upkeep import DEVICE_REVOKED
+from apps.grants.granting import GRANTS_REVOKED
 from apps.grants.policy import POLICY_CHANGED
 
 
@@ -30,6 +31,6 @@ def settle_device(device_id: str) -> None:
     jobs.each(Action.objects.filter(device=device_id, state__in=OPEN).values_list("pk", flat=True), deadlines.settle)
 
 
-@jobs.job(POLICY_CHANGED)
+@jobs.job(POLICY_CHANGED, GRANTS_REVOKED)
 def settle_org(org_id: str) -> None:
     jobs.each(Action.objects.filter(org=org_id, state__in=UNSENT).values_list("pk", flat=True), deadlines.settle)

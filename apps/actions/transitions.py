@@ -11,8 +11,11 @@ from apps.audit import trail
 from apps.audit.actors import Actor
 from apps.audit.kinds import Kind
 from apps.core import jobs, live
+from apps.grants import uses
 
 ACTION_ENDED = "action ended"
+# With a run's id: something that the run's state follows from has changed.
+RUN_TOUCHED = "run touched"
 
 _STAMPS = {State.APPROVED: "approved_at", State.DISPATCHED: "dispatched_at", State.ACCEPTED: "accepted_at"}
 
@@ -22,6 +25,8 @@ def record(kind: Kind, action: Action, *, actor: Actor, **details: trail.Detail)
         kind, actor=actor, target=action, device_id=action.device_id, op=action.op, digest=action.digest, **details
     )
     live.changed(*action.topics)
+    if action.run_id:
+        jobs.wake(RUN_TOUCHED, action.run_id)
 
 
 def move(
@@ -42,6 +47,10 @@ def move(
     for name, value in fields.items():
         setattr(action, name, value)
     record(Kind(f"action.{to}"), action, actor=actor, reason=reason, **(details or {}))
+    if action.grant and to is State.DISPATCHED:
+        uses.spend(action.id)
+    elif action.grant and to not in OPEN and action.dispatched_at is None:
+        uses.release(action.grant, action.id)
     if to not in OPEN:
         Outbox.objects.filter(action=action).update(attend_at=None)
         if action.conversation_id:
@@ -57,4 +66,4 @@ def close_unsent(action: Action, reason: Reason, *, actor: Actor, detail: str = 
 
 def give_up(action: Action, reason: Reason, *, actor: Actor) -> None:
     """End an action that was sent, and that the device will not account for."""
-    move(action, State.UNKNOWN, actor=actor, reason=Reason.RESULT_UNAVAILABLE if action.plan.is_read else reason)
+    move(action, State.UNKNOWN, actor=actor, reason=Reason.RESULT_UNAVAILABLE if action.is_read else reason)

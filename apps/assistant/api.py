@@ -11,6 +11,8 @@ from apps.actions.access import visible_actions
 from apps.assistant import connections, conversations, models
 from apps.assistant.access import access_conversation, visible_conversations
 from apps.devices.access import access_device
+from apps.grants.access import visible_grants, visible_requests
+from apps.grants.api import Grant, PermissionRequest
 from apps.portal.api import ApiView, Empty, Reply, endpoint, respond
 
 
@@ -63,6 +65,8 @@ class ToolCall(Reply):
     name: str
     arguments: str
     action: str | None
+    permission_request: str | None
+    task: str | None = Field(description="The follow-up that it proposed.")
     result: str | None = Field(description="What the model was told.")
 
 
@@ -79,6 +83,7 @@ class Message(Reply):
     role: Literal["user", "assistant", "notice"] = Field(description="A notice is in the Manager's own words.")
     text: str
     created_at: datetime
+    run: str | None
     kind: str | None = Field(description="What a notice is about, such as `provider_error`.")
     ai_generated: bool
     model: str | None
@@ -107,17 +112,27 @@ class Conversation(ConversationSummary):
     messages: list[Message]
     draft: Draft | None = Field(description="The answer that is streaming now.")
     actions: list[actions.Action]
+    permission_requests: list[PermissionRequest]
+    grants: list[Grant]
 
 
 def _message(message: models.Message) -> Message:
     by_model = message.role == models.Message.Role.ASSISTANT
     derived = {
         "kind": message.kind or None,
+        "run": message.turn.run_id or None,
         "ai_generated": by_model,
         "model": message.model or None,
         "usage": message if by_model else None,
         "tool_calls": [
-            ToolCall(name=call.name, arguments=call.arguments, action=call.action_id, result=call.result or None)
+            ToolCall(
+                name=call.name,
+                arguments=call.arguments,
+                action=call.action_id,
+                permission_request=call.request_id,
+                task=call.task_id or None,
+                result=call.result or None,
+            )
             for call in message.calls.all()
         ],
     }
@@ -133,7 +148,7 @@ class _ConversationView(ApiView):
         conversation, turn = self.settled(
             conversation_id, load, lambda now: conversations.state_of(now[1]) != "running"
         )
-        messages = conversation.messages.exclude(role=models.Message.Role.BRIEFING).prefetch_related("calls")
+        messages = conversation.messages.exclude(role=models.Message.Role.BRIEFING).prefetch_related("calls", "turn")
         its_actions = visible_actions(self.actor).filter(conversation_id=conversation_id).order_by("created_at")
         derived = {
             "state": conversations.state_of(turn),
@@ -142,6 +157,12 @@ class _ConversationView(ApiView):
             if turn and turn.draft
             else None,
             "actions": [actions.shown(action) for action in its_actions],
+            "permission_requests": list(
+                visible_requests(self.actor).filter(conversation_id=conversation_id).order_by("created_at")
+            ),
+            "grants": list(
+                visible_grants(self.actor).filter(request__conversation_id=conversation_id).order_by("created_at")
+            ),
         }
         return respond(Conversation.model_validate(vars(conversation) | derived), status)
 

@@ -1,84 +1,169 @@
 """Answering a turn's tool calls, one at a time and in order. Callers hold the organization's lock."""
 
+from django.db.models import Max
 from pydantic_core import from_json
 
-from apps.actions import gate
+from apps.actions import checks, gate
 from apps.actions.models import Action
 from apps.actions.states import Reason, State
-from apps.assistant import results
+from apps.assistant import labels, prompt, results, tools
 from apps.assistant.models import Call, Turn
 from apps.audit.actors import Actor
-from apps.core.errors import Invalid, Refusal
+from apps.core.errors import Invalid, Refusal, parse
+from apps.grants import requests, uses
+from apps.grants.models import PermissionRequest
+from apps.grants.policy import policy_of
 from edge_agent.protocol.operations import OPERATIONS
 from edge_agent.protocol.terms import OpClass
 
 MAX_CALLS_OF_ONE_TOOL = 20
 
 
-class Unredacted(Exception):
-    """A result could not be redacted, so the turn must end with no further model call."""
+class EndTurn(Exception):
+    """The turn must end, with no further model call."""
+
+    def __init__(self, reason: Turn.Reason) -> None:
+        self.reason = reason
 
 
-def answer_calls(turn: Turn) -> Action | None:
-    """Answer all that can be answered now. Gives the action to wait for, if one is open."""
-    for call in turn.calls.filter(result="").select_related("action__device"):
-        if call.action is None:
-            try:
-                # In one transaction with the link to its call, so that no call is ever proposed twice.
-                call.action = _propose(turn, call)
-                call.save(update_fields=["action"])
-            except Refusal as refusal:
-                _answer(call, results.not_executed(refusal.detail))
-                continue
-        if call.action.is_open:
-            return call.action
-        _answer_from(call, call.action)
-        if call.action.reason == Reason.REDACTION_FAILED:
-            raise Unredacted
-    return None
+def answer_calls(turn: Turn) -> bool:
+    """Answer all that can be answered now. True if the turn must wait, and then it names what for."""
+    turn.awaiting = turn.awaiting_request = None
+    for call in turn.calls.filter(result="").select_related("action__device", "action__grant", "request"):
+        if call.action is None and call.request is None:
+            _begin(turn, call)
+        if call.action and call.action.is_open:
+            turn.awaiting = call.action
+            return True
+        if call.request and call.request.state == PermissionRequest.State.PENDING:
+            turn.awaiting_request = call.request
+            return True
+        if call.action:
+            _answer_from_action(turn, call, call.action)
+            _may_go_on(turn, call.action)
+        elif call.request:
+            _answer_from_request(turn, call, call.request)
+    return False
 
 
 def close_calls(turn: Turn, *, actor: Actor) -> None:
-    """For a turn that ends early: take back what is unsent, and give every call a true answer."""
-    for call in turn.calls.filter(result="").select_related("action"):
+    """For a turn that ends early: take back what is unsent or undecided, and give every call a true answer."""
+    for call in turn.calls.filter(result="").select_related("action", "request"):
         if call.action:
-            _answer_from(call, gate.withdraw(call.action, actor=actor))
+            _answer_from_action(turn, call, gate.withdraw(call.action, actor=actor))
+        elif call.request:
+            requests.withdraw(call.request, actor=actor)
+            _answer(call, _request_result(turn, call.request, "The turn ended here."))
         else:
             _answer(call, results.not_executed("The turn ended before this call was begun."))
 
 
-def _propose(turn: Turn, call: Call) -> Action:
-    operation = OPERATIONS.get(call.name)
-    if operation is None:
-        raise Invalid(f"There is no such tool. The tools are {', '.join(OPERATIONS)}.")
+def _begin(turn: Turn, call: Call) -> None:
+    """In one transaction with the link to its call, so that no call is ever begun twice."""
+    try:
+        arguments = _admitted(turn, call)
+        if tool := tools.MANAGER_TOOLS.get(call.name):
+            if result := tool.begin(turn, call, parse(tool.input, arguments)):
+                _answer(call, result, ok=True)
+        else:
+            device = turn.conversation.device
+            call.action = gate.propose(device, call.name, arguments, actor=turn.assistant, origin=turn.origin)
+        call.save()
+    except Refusal as refusal:
+        _answer(call, results.not_executed(refusal.detail))
+
+
+def _admitted(turn: Turn, call: Call) -> object:
+    names = [tool.name for tool in tools.specs()]
+    if call.name not in names:
+        raise Invalid(f"There is no such tool. The tools are {', '.join(names)}.")
     earlier = turn.calls.filter(pk__lt=call.pk)
     if earlier.filter(name=call.name).count() >= MAX_CALLS_OF_ONE_TOOL:
         raise Invalid(f"{call.name} can be called {MAX_CALLS_OF_ONE_TOOL} times for one message. Use what you have.")
-    if operation.op_class is not OpClass.READ and earlier.filter(message=call.message_id, ok=False).exists():
+    writes = call.name in OPERATIONS and OPERATIONS[call.name].op_class is not OpClass.READ
+    if writes and earlier.filter(message=call.message_id, ok=False).exists():
         raise Invalid("An earlier call in the same group did not succeed, so this one was not proposed.")
     try:
-        arguments = from_json(call.arguments.strip() or "{}", allow_inf_nan=False)
+        return from_json(call.arguments.strip() or "{}", allow_inf_nan=False)
     except ValueError as error:
         raise Invalid(f"The arguments are not valid JSON: {error}.") from None
-    conversation = turn.conversation
-    return gate.propose(
-        conversation.device, call.name, arguments, actor=conversation.assistant, conversation_id=conversation.id
-    )
 
 
-def report(action: Action) -> tuple[str, bool]:
-    """What the model may hear of an action now, and whether that is a success."""
-    if action.plan.is_read and action.result and (action.device.panic_at or action.device.revoked_at):
-        return results.withheld("Access to the device was stopped meanwhile."), False
+def _may_go_on(turn: Turn, action: Action) -> None:
+    if not action.is_intact:
+        raise EndTurn(Turn.Reason.DAMAGED)
+    if action.reason == Reason.REDACTION_FAILED:
+        raise EndTurn(Turn.Reason.REDACTION)
+    # In a conversation the model tells the person who is there. A run has nobody to tell, and must not guess.
+    if turn.run_id and action.state == State.UNKNOWN:
+        raise EndTurn(Turn.Reason.RESULT_UNAVAILABLE if action.is_read else Turn.Reason.UNKNOWN_OUTCOME)
+    if turn.is_scheduled and action.reason == Reason.NO_DECISION:
+        raise EndTurn(Turn.Reason.NO_DECISION)
+
+
+def _withheld_because(action: Action, destination: str) -> str | None:
+    if action.result is None:
+        return None
+    if action.result.get("secret"):
+        return "The device marked it as secret."
+    if action.grant and not action.grant.standing and destination not in action.grant.exports:
+        return "Its grant doesn't let results go to this model."
+    if action.is_read and (lost := checks.authority_lost(action, action.device, policy_of(action.org_id))):
+        return str(lost.reason.label)
+    return None
+
+
+def report(action: Action, destination: str) -> tuple[str, bool]:
+    """What the model at this destination may hear of an action now, and whether that is a success."""
+    if not action.is_intact:
+        return results.noted("unknown", "The record of this action is damaged."), False
+    if why := _withheld_because(action, destination):
+        return results.withheld(why, state=action.state), False
     return results.of_action(action), action.state == State.SUCCEEDED
 
 
-def _answer_from(call: Call, action: Action) -> None:
-    call.told_state = action.state
-    text, ok = report(action)
+def check_before_release(turn: Turn) -> None:
+    """A result may have waited, for an approval later in its group, say. So it is checked again as it leaves."""
+    waiting = Call.objects.filter(turn__conversation=turn.conversation_id, released=False)
+    for call in waiting.exclude(label=None).select_related("action__device", "action__grant"):
+        assert call.action and call.label
+        if why := _withheld_because(call.action, call.label["destination"]):
+            call.label = None
+            _answer(call, results.withheld(why, state=call.action.state))
+    waiting.update(released=True)
+
+
+def _answer_from_action(turn: Turn, call: Call, action: Action) -> None:
+    text, ok = report(action, turn.destination)
+    call.told_state, call.label = action.state, labels.label_for(text, action, turn.destination)
     _answer(call, text, ok=ok)
+
+
+def _answer_from_request(turn: Turn, call: Call, request: PermissionRequest) -> None:
+    if request.state != PermissionRequest.State.DECIDED:
+        _answer(call, _request_result(turn, request, "Nothing was granted by it."))
+        if turn.is_scheduled:
+            raise EndTurn(Turn.Reason.NO_DECISION)
+        return
+    conversation = turn.conversation
+    try:
+        version = conversation.messages.aggregate(last=Max("pk"))["last"]
+        requests.claim_continuation(request, revision=conversation.revision, conversation_version=version)
+    except requests.Unverifiable:
+        raise EndTurn(Turn.Reason.DAMAGED) from None
+    denied = len(request.asked) - request.grants.count()
+    note = (
+        f"The person denied {denied} of {len(request.asked)} items and may have narrowed others. Nothing has run yet."
+    )
+    _answer(call, _request_result(turn, request, note), ok=not denied)
+
+
+def _request_result(turn: Turn, request: PermissionRequest, note: str) -> str:
+    """With the grants as they stand now, which may be less than the decision gave."""
+    held = uses.usable(policy_of(request.org_id)).filter(holder_id=turn.run_id or turn.conversation_id)
+    return results.noted(request.state, note, grants_you_hold=prompt.grants_held(held.order_by("created_at")))
 
 
 def _answer(call: Call, result: str, *, ok: bool = False) -> None:
     call.result, call.ok = result, ok
-    call.save(update_fields=["result", "ok", "told_state"])
+    call.save()

@@ -65,9 +65,19 @@ def saved_connection(org_id: str) -> Connection | None:
     return _connection(saved.protocol, saved.base_url, saved.model, _saved_key(saved)) if saved else None
 
 
+def destination_of(connection: Connection | ModelSettings) -> str:
+    """Who receives what is sent to this model. Without the path, since some gateways put a secret there."""
+    return urlsplit(connection.base_url).netloc
+
+
+def saved_destination(org_id: str) -> str:
+    saved = model_settings(org_id)
+    return destination_of(saved) if saved else ""
+
+
 def described(connection: Connection) -> dict[str, trail.Detail]:
-    """For the audit log. Without the path, since some gateways put a secret there."""
-    return {"adapter": connection.protocol, "provider": urlsplit(connection.base_url).netloc, "model": connection.model}
+    """For the audit log."""
+    return {"adapter": connection.protocol, "provider": destination_of(connection), "model": connection.model}
 
 
 def _connection(protocol: str, base_url: str, model: str, key: str) -> Connection:

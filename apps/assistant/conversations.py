@@ -43,19 +43,30 @@ def state_of(turn: Turn | None) -> Literal["idle", "running", "waiting"]:
 def start_conversation(device: Device, *, actor: Actor) -> Conversation:
     require(actor, device, Right.ASSISTANT)
     with trail.changing(device.org_id):
-        conversation = Conversation.objects.create(org_id=device.org_id, device=device, owner_id=actor.id)
-        trail.record(Kind.CONVERSATION_STARTED, actor=actor, target=conversation, device_id=device.id)
+        return open_conversation(device, actor=actor)
+
+
+def open_conversation(device: Device, *, actor: Actor, **fields: object) -> Conversation:
+    """For a caller that holds the lock, and has checked the actor."""
+    conversation = Conversation.objects.create(org_id=device.org_id, device=device, owner_id=device.owner_id, **fields)
+    trail.record(Kind.CONVERSATION_STARTED, actor=actor, target=conversation, device_id=device.id)
     return conversation
+
+
+def require_assistant(device: Device) -> None:
+    if device.revoked_at:
+        raise Conflict("This device was revoked.", code="revoked")
+    if not device.assistant_enabled:
+        raise Conflict(str(Turn.Reason.SWITCHED_OFF.label), code="assistant_off")
+    if model_settings(device.org_id) is None:
+        raise Conflict(str(Turn.Reason.NO_MODEL.label), code="no_model")
 
 
 def send_message(conversation: Conversation, given: NewMessage, *, actor: Actor) -> Turn:
     require(actor, conversation.device, Right.ASSISTANT)
-    if conversation.device.revoked_at:
-        raise Conflict("This device was revoked.", code="revoked")
-    if model_settings(conversation.org_id) is None:
-        raise Conflict(str(Turn.Reason.NO_MODEL.label), code="no_model")
+    require_assistant(conversation.device)
     with trail.changing(conversation.org_id):
-        turn = turns.begin(conversation, actor=actor, input_bytes=len(given.text.encode()))
+        turn = turns.begin(conversation, Turn(), actor=actor, input_bytes=len(given.text.encode()))
         turns.add_message(turn, Message.Role.USER, given.text)
         title = Truncator(one_line(given.text[:500])).chars(80)[:100]
         Conversation.objects.filter(pk=conversation.pk, title="").update(title=title)
@@ -70,14 +81,17 @@ def cancel(conversation: Conversation, *, actor: Actor) -> None:
 
 
 def propose_again(action: Action, *, actor: Actor) -> Action:
-    """Repeat a proposal that never ran. One of the assistant's stays in its conversation, to be explained there."""
+    """Repeat a proposal that never ran. One of the assistant's stays in its conversation, to be explained there.
+
+    One of a run's does not: the run is history, and the new proposal is the person's own.
+    """
     conversation = visible_conversations(actor).filter(pk=action.conversation_id).first() if actor.is_person else None
-    if conversation is None:
+    if conversation is None or action.run_id:
         return gate.propose_again(action, actor=actor)
     with trail.changing(action.org_id):
-        again = gate.propose_again(action, actor=actor, conversation_id=conversation.id)
+        again = gate.propose_again(action, actor=actor, origin=gate.Origin(conversation.id))
         if again.conversation_id and not Call.objects.filter(action=again).exists():
-            turn = turns.begin(conversation, actor=actor, repeats=action.id)
+            turn = turns.begin(conversation, Turn(), actor=actor, repeats=action.id)
             notice = turns.add_message(turn, Message.Role.NOTICE, "You proposed it again.", kind="proposed_again")
             arguments = json.dumps(again.plan.input, ensure_ascii=False)
             Call.objects.create(message=notice, turn=turn, name=again.op, arguments=arguments, action=again)

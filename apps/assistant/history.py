@@ -2,8 +2,9 @@
 
 import json
 
-from apps.assistant import prompt
-from apps.assistant.models import Conversation, Message
+from apps.assistant import labels, prompt, results, tools
+from apps.assistant.connections import destination_of
+from apps.assistant.models import Call, Conversation, Message
 from apps.assistant.providers import AssistantTurn, Connection, HistoryItem, ToolCall, ToolResult, UserText
 from apps.core import keys
 from edge_agent.protocol.base import digest_of
@@ -11,32 +12,40 @@ from edge_agent.protocol.base import digest_of
 
 def replay_binding(connection: Connection) -> str:
     """Reasoning is replayed only to the model that made it, under the same prompt and tools."""
-    tools = [[tool.name, tool.description, tool.schema] for tool in prompt.tools()]
-    return digest_of([connection.protocol, connection.base_url, connection.model, prompt.SYSTEM_PROMPT, tools])
+    specs = [[tool.name, tool.description, tool.schema] for tool in tools.specs()]
+    return digest_of([connection.protocol, connection.base_url, connection.model, prompt.SYSTEM_PROMPT, specs])
 
 
 def history_of(conversation: Conversation, connection: Connection) -> list[HistoryItem]:
-    binding = replay_binding(connection)
+    binding, destination = replay_binding(connection), destination_of(connection)
     items: list[HistoryItem] = []
     for message in conversation.messages.filter(unfinished=False).prefetch_related("calls"):
         if message.role == Message.Role.ASSISTANT:
-            items += _tool_group(message, binding)
+            items += _tool_group(message, binding, destination)
         elif message.role == Message.Role.NOTICE:
             for call in message.calls.all():
-                told = f"The person proposed this {call.name} call again: {call.arguments}\nIts result: {call.result}"
+                told = f"The person proposed this {call.name} call again: {call.arguments}\nIts result: {_told(call, destination)}"
                 items.append(UserText(f"{prompt.MANAGER} {told}\nTell the person what came of it."))
-        else:
+        elif labels.may_go(message.label, message.text, destination):
             items.append(UserText(message.text))
     return items
 
 
-def _tool_group(message: Message, binding: str) -> list[HistoryItem]:
+def _told(call: Call, destination: str) -> str:
+    if not call.result:
+        return results.noted("unknown", "The record of this call is damaged.")
+    if labels.may_go(call.label, call.result, destination):
+        return call.result
+    return results.withheld("It was not released to this model.")
+
+
+def _tool_group(message: Message, binding: str, destination: str) -> list[HistoryItem]:
     calls = list(message.calls.all())
     replayable = message.replay_binding == binding
     if calls and message.replay and not replayable:
-        endings = ", ".join(f"{call.name} ({json.loads(call.result)['status']})" for call in calls)
+        endings = ", ".join(f"{call.name} ({json.loads(_told(call, destination))['status']})" for call in calls)
         return [UserText(f"{prompt.MANAGER} Tool calls by an earlier model are left out here: {endings}.")]
     replay = json.loads(keys.decrypt(message.replay)) if message.replay and replayable else None
     asked = tuple(ToolCall(call.provider_id, call.name, call.arguments) for call in calls)
-    answers = [ToolResult(call.provider_id, call.result, is_error=not call.ok) for call in calls]
+    answers = [ToolResult(call.provider_id, _told(call, destination), is_error=not call.ok) for call in calls]
     return [AssistantTurn(message.text, asked, replay), *answers]

@@ -9,9 +9,9 @@ from django.db import close_old_connections
 from django.db.models import QuerySet
 from django.utils.timezone import now
 
-from apps.assistant import calls, prompt, providers, turns
+from apps.assistant import calls, prompt, providers, tools, turns
 from apps.assistant.access import visible_conversations
-from apps.assistant.connections import described, saved_connection
+from apps.assistant.connections import described, destination_of, saved_connection
 from apps.assistant.history import history_of, replay_binding
 from apps.assistant.models import Call, Message, Turn
 from apps.assistant.providers import Connection, ProviderError, Reply
@@ -22,6 +22,7 @@ from apps.core import keys, live
 
 MAX_ROUNDS = 40
 LEASE = timedelta(seconds=30)
+_CHARS_PER_TOKEN = 3
 _DRAFT_EVERY_S = 0.1
 _RENEW_EVERY_S = 5
 
@@ -33,6 +34,7 @@ class _Lease:
     turn: Turn
     connection: Connection
     draft: str = ""
+    sent_chars: int = 0
     _saved: str = ""
     _saved_at: float = 0
 
@@ -80,39 +82,53 @@ def _claim(turn: Turn) -> _Lease | None:
     """Answer the open tool calls; then either wait, end, or take the lease to ask the model."""
     if turn.state not in (Turn.State.QUEUED, Turn.State.WAITING):
         return None
-    conversation = turn.conversation
-    assistant = conversation.assistant
-    live.changed(conversation.id)
-    if conversation.device.revoked_at or not visible_conversations(assistant).filter(pk=conversation.pk).exists():
-        turns.end(turn, Turn.Reason.ACCESS_LOST, actor=SYSTEM)
-        return None
+    turns.touch(turn)
     try:
-        turn.awaiting = calls.answer_calls(turn)
-    except calls.Unredacted:
-        turns.end(turn, Turn.Reason.REDACTION, actor=SYSTEM)
+        _check_access(turn)
+        if calls.answer_calls(turn):
+            turn.state = Turn.State.WAITING
+            turn.save()
+            return None
+        connection = _connection_for(turn)
+    except calls.EndTurn as ending:
+        turns.end(turn, ending.reason, actor=SYSTEM)
         return None
-    if turn.awaiting:
-        turn.state = Turn.State.WAITING
-        turn.save()
-        return None
-    connection = saved_connection(conversation.org_id)
-    if connection is None or turn.rounds >= MAX_ROUNDS:
-        turns.end(turn, Turn.Reason.ROUNDS if connection else Turn.Reason.NO_MODEL, actor=SYSTEM)
-        return None
-    turn.state, turn.lease_until, turn.model = Turn.State.ASKING, now() + LEASE, connection.model
-    turn.rounds += 1
+    calls.check_before_release(turn)
+    turn.state, turn.lease_until = Turn.State.ASKING, now() + LEASE
+    turn.model, turn.destination, turn.rounds = connection.model, destination_of(connection), turn.rounds + 1
     turn.save()
     return _Lease(turn, connection)
 
 
+def _check_access(turn: Turn) -> None:
+    device = turn.conversation.device
+    if device.revoked_at or not visible_conversations(turn.assistant).filter(pk=turn.conversation_id).exists():
+        raise calls.EndTurn(Turn.Reason.ACCESS_LOST)
+    if not device.assistant_enabled:
+        raise calls.EndTurn(Turn.Reason.SWITCHED_OFF)
+
+
+def _connection_for(turn: Turn) -> Connection:
+    if turn.rounds >= MAX_ROUNDS:
+        raise calls.EndTurn(Turn.Reason.ROUNDS)
+    if turn.token_budget is not None and turn.tokens >= turn.token_budget:
+        raise calls.EndTurn(Turn.Reason.BUDGET)
+    connection = saved_connection(turn.conversation.org_id)
+    if connection is None:
+        raise calls.EndTurn(Turn.Reason.NO_MODEL)
+    return connection
+
+
 def _ask(lease: _Lease) -> Reply | ProviderError | None:
     """None where the turn was taken away meanwhile."""
+    history = history_of(lease.turn.conversation, lease.connection)
+    lease.sent_chars = len(prompt.SYSTEM_PROMPT) + len(str(tools.specs())) + len(str(history))
     try:
         return providers.complete(
             lease.connection,
             system=prompt.SYSTEM_PROMPT,
-            history=history_of(lease.turn.conversation, lease.connection),
-            tools=prompt.tools(),
+            history=history,
+            tools=tools.specs(),
             on_text=lease.add_text,
             should_stop=lease.is_lost,
         )
@@ -130,7 +146,7 @@ def _record_call(lease: _Lease, outcome: Reply | ProviderError | None) -> None:
         found = {"outcome": outcome.code if outcome else "cancelled"}
     trail.record(
         Kind.MODEL_CALLED,
-        actor=conversation.assistant,
+        actor=lease.turn.assistant,
         target=conversation,
         device_id=conversation.device_id,
         **(described(lease.connection) | found),  # type: ignore[arg-type]
@@ -141,13 +157,24 @@ def _token_counts(reply: Reply) -> dict[str, int | None]:
     return {f"{kind}_tokens": count for kind, count in asdict(reply.usage).items()}
 
 
+def _tokens(lease: _Lease, reply: Reply) -> int:
+    """For the budget, which a provider that reports nothing must not escape."""
+    read, written = reply.usage.context, reply.usage.output
+    if read is None:
+        read = lease.sent_chars // _CHARS_PER_TOKEN
+    if written is None:
+        written = (len(reply.text) + sum(len(call.arguments) for call in reply.calls)) // _CHARS_PER_TOKEN
+    return read + written
+
+
 def _keep(lease: _Lease, outcome: Reply | ProviderError) -> None:
-    turn, assistant = _load(lease.turn.pk), lease.turn.conversation.assistant
+    turn, assistant = _load(lease.turn.pk), lease.turn.assistant
     if isinstance(outcome, ProviderError):
         turn.draft = lease.draft
         turns.end(turn, Turn.Reason.PROVIDER, actor=assistant, detail=outcome.message)
         return
     turn.draft = ""
+    turn.tokens += _tokens(lease, outcome)
     if not outcome.calls and not outcome.text.strip():
         turns.end(turn, Turn.Reason.CUT_SHORT if outcome.cut_short else Turn.Reason.EMPTY, actor=assistant)
         return

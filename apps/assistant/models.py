@@ -2,10 +2,13 @@ from django.db import models
 from django.utils.timezone import now
 
 from apps.accounts.models import Organization, User
+from apps.actions.gate import Origin
 from apps.actions.models import Action
+from apps.actions.states import State as ActionState
 from apps.audit.actors import Actor, ActorKind, Surface
 from apps.core.ids import id_field
 from apps.devices.models import Device
+from apps.grants.models import PermissionRequest
 
 
 class ModelSettings(models.Model):
@@ -31,6 +34,9 @@ class Conversation(models.Model):
     device = models.ForeignKey(Device, models.PROTECT, related_name="conversations")
     owner = models.ForeignKey(User, models.PROTECT, related_name="+")
     title = models.CharField(max_length=100, default="")
+    revision = models.PositiveIntegerField(default=0, help_text="Rises with each input.")
+    for_run = models.BooleanField(default=False, help_text="A task's run made it, so it is listed with that task.")
+    guided_run_id = models.CharField(max_length=32, default="", help_text="While set, each message continues that run.")
     created_at = models.DateTimeField(default=now)
     updated_at = models.DateTimeField(default=now)
 
@@ -38,14 +44,8 @@ class Conversation(models.Model):
     audit_label = "Conversation"
 
     @property
-    def assistant(self) -> Actor:
-        return Actor(
-            ActorKind.ASSISTANT, self.id, "Assistant", Surface.ASSISTANT, user_id=self.owner_id, org_id=self.org_id
-        )
-
-    @property
     def open_turn(self) -> "Turn | None":
-        return self.turns.filter(ended_at=None).select_related("awaiting").first()
+        return self.turns.filter(ended_at=None).select_related("awaiting", "awaiting_request").first()
 
 
 class Turn(models.Model):
@@ -69,6 +69,12 @@ class Turn(models.Model):
         ROUNDS = "round_limit", "The assistant reached its limit of steps for one message. Write again to go on."
         INTERRUPTED = "interrupted", "The Manager was interrupted while the model was answering. Write again to go on."
         ACCESS_LOST = "access_lost", "The assistant no longer has access to this device."
+        SWITCHED_OFF = "assistant_off", "The assistant is switched off for this device."
+        BUDGET = "token_budget", "The run reached its token budget."
+        NO_DECISION = "no_decision", "Nobody decided in time, so the run ended."
+        UNKNOWN_OUTCOME = "unknown_outcome", "An action's outcome is unknown, so the run stopped for a person to look."
+        RESULT_UNAVAILABLE = "result_unavailable", "The result of a read is unavailable, so the run ended."
+        DAMAGED = "records_damaged", "This turn's records don't agree with each other, so it was not continued."
         REDACTION = "redaction_failed", "A result could not be redacted on the device, so the assistant stopped."
 
     id = id_field("turn")
@@ -76,6 +82,14 @@ class Turn(models.Model):
     state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
     reason = models.CharField(max_length=32, default="")
     awaiting = models.ForeignKey(Action, models.PROTECT, null=True, related_name="+")
+    awaiting_request = models.ForeignKey(PermissionRequest, models.PROTECT, null=True, related_name="+")
+    revision = models.PositiveIntegerField(help_text="Of the input that it answers.")
+    surface = models.CharField(max_length=16, choices=Surface, default=Surface.ASSISTANT)
+    run_id = models.CharField(max_length=32, default="", db_index=True)
+    decide_by = models.DateTimeField(null=True, help_text="In a scheduled run: how long a person is waited for.")
+    token_budget = models.PositiveBigIntegerField(null=True)
+    tokens = models.PositiveBigIntegerField(default=0, help_text="Estimated where a provider didn't say.")
+    destination = models.CharField(max_length=300, default="", help_text="Where the model that was last asked is.")
     rounds = models.PositiveIntegerField(default=0, help_text="Model calls begun. Also the lease's fencing number.")
     lease_until = models.DateTimeField(null=True)
     draft = models.TextField(default="", help_text="The answer so far, while it streams.")
@@ -91,7 +105,24 @@ class Turn(models.Model):
 
     @property
     def needs_a_person(self) -> bool:
-        return self.awaiting is not None and self.awaiting.state == "proposed"
+        if self.awaiting_request:
+            return self.awaiting_request.state == PermissionRequest.State.PENDING
+        return self.awaiting is not None and self.awaiting.state == ActionState.PROPOSED
+
+    @property
+    def is_scheduled(self) -> bool:
+        return self.surface == Surface.SCHEDULE
+
+    @property
+    def assistant(self) -> Actor:
+        conversation, surface = self.conversation, Surface(self.surface)
+        return Actor(
+            ActorKind.ASSISTANT, conversation.id, "Assistant", surface, conversation.owner_id, conversation.org_id
+        )
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.conversation_id, self.run_id, self.decide_by, self.destination)
 
 
 class Message(models.Model):
@@ -108,6 +139,7 @@ class Message(models.Model):
     role = models.CharField(max_length=16, choices=Role)
     text = models.TextField()
     kind = models.CharField(max_length=32, default="", help_text="Of a notice or briefing: what it is about.")
+    label = models.JSONField(null=True, help_text="Of a briefing that holds a device's result. See labels.py.")
     created_at = models.DateTimeField(default=now)
 
     # For the assistant's messages.
@@ -133,6 +165,12 @@ class Call(models.Model):
     name = models.CharField(max_length=300)
     arguments = models.TextField()
     action = models.OneToOneField(Action, models.PROTECT, null=True, related_name="call")
+    request = models.OneToOneField(PermissionRequest, models.PROTECT, null=True, related_name="call")
+    task_id = models.CharField(max_length=32, default="", help_text="The follow-up that it proposed.")
+    label = models.JSONField(null=True, help_text="Of a result that came from the device. See labels.py.")
+    released = models.BooleanField(
+        default=False, help_text="Its result has passed its last check, on the way to a model."
+    )
     result = models.TextField(default="", help_text="Empty until the call is answered.")
     ok = models.BooleanField(default=False)
     told_state = models.CharField(max_length=16, default="", help_text="The action's state, as the model last heard.")

@@ -20,11 +20,21 @@ def _text(report: dict[str, Any]) -> str:
 
 
 def not_executed(why: str) -> str:
-    return _text({"status": "not_executed", "manager_note": why})
+    return noted("not_executed", why)
 
 
-def withheld(why: str) -> str:
-    return _text({"status": "withheld", "manager_note": f"The read ended, but its result is withheld. {why}"})
+def withheld(why: str, *, state: str = "") -> str:
+    return noted("withheld", f"It ended and the person can see its result, but you may not. {why}", ended_as=state)
+
+
+def noted(status: str, note: str, **more: object) -> str:
+    return _text({"status": status, "manager_note": note, **more})
+
+
+def _how_to_ask(action: Action) -> str:
+    resource = action.plan.need.resource
+    item = {"operations": [action.op], "resources": [resource] if resource else []}
+    return f" Ask first with request_permissions, such as {json.dumps({'items': [item]}, ensure_ascii=False)}"
 
 
 def of_action(action: Action) -> str:
@@ -34,8 +44,8 @@ def of_action(action: Action) -> str:
         return _text({"status": "denied_by_user", "manager_note": "The person chose not to run it."})
     if action.state in (State.BLOCKED, State.DENIED, State.EXPIRED, State.NOT_STARTED):
         shown = " The person has been shown the preview and how to allow it." if action.reason == Reason.CEILING else ""
-        return not_executed(action.explanation + shown)
-    advice = "" if action.plan.is_read else _ADVICE.get(State(action.state), "")
+        return not_executed(action.explanation + (_how_to_ask(action) if action.reason == Reason.NO_GRANT else shown))
+    advice = "" if action.is_read else _ADVICE.get(State(action.state), "")
     return _text(
         {
             "status": action.state,

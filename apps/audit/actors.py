@@ -9,6 +9,7 @@ class ActorKind(models.TextChoices):
     USER = "user", "Person"
     TOKEN = "token", "API token"
     ASSISTANT = "assistant", "Assistant"
+    TASK = "task", "Task"
     DEVICE = "device", "Device"
     SYSTEM = "system", "Manager"
 
@@ -17,6 +18,8 @@ class Surface(models.TextChoices):
     PORTAL = "portal", "Portal"
     API = "api", "API"
     ASSISTANT = "assistant", "Assistant"
+    GUIDED_RUN = "guided_run", "Guided run"
+    SCHEDULE = "schedule", "Scheduled run"
     LINK = "link", "Device link"
     CLI = "cli", "Command line"
     SYSTEM = "system", "Manager"

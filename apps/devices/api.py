@@ -33,6 +33,7 @@ class Device(Reply):
     panic: bool
     clone: bool = Field(description="Two copies have connected. Nothing is sent until the warning is cleared.")
     revoked: bool
+    assistant_enabled: bool
     clock_skew_s: int = Field(description="How far the device's clock is ahead of the Manager's.")
     created_at: datetime
     last_seen_at: datetime | None
@@ -54,6 +55,7 @@ def shown(device: models.Device) -> Device:
         panic=device.panic_at is not None,
         clone=device.cloned_at is not None,
         revoked=device.revoked_at is not None,
+        assistant_enabled=device.assistant_enabled,
         clock_skew_s=device.clock_skew_s,
         created_at=device.created_at,
         last_seen_at=device.last_seen_at,
@@ -94,9 +96,9 @@ class OneDevice(_DeviceView):
     def get(self, request: Request, device_id: str) -> Response:
         return self.current()
 
-    @endpoint("Rename a device", body=upkeep.DeviceChange, reply=Device)
+    @endpoint("Change a device", body=upkeep.DeviceChange, reply=Device)
     def patch(self, request: Request, device_id: str) -> Response:
-        upkeep.rename(self.device(), self.body(upkeep.DeviceChange), actor=self.actor)
+        upkeep.change_device(self.device(), self.body(upkeep.DeviceChange), actor=self.actor)
         return self.current()
 
 

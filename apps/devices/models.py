@@ -37,6 +37,7 @@ class Device(models.Model):
     revoked_at = models.DateTimeField(null=True)
     panic_at = models.DateTimeField(null=True)
     cloned_at = models.DateTimeField(null=True)
+    assistant_enabled = models.BooleanField(default=True, help_text="Off, neither the assistant nor a task reaches it.")
 
     # As the device last reported them; null until it first connects.
     reported_facts = models.JSONField(null=True)

@@ -19,17 +19,21 @@ DEVICE_REVOKED = "device revoked"
 
 
 class DeviceChange(Strict):
-    name: Name
+    name: Name | None = None
+    assistant_enabled: bool | None = None
 
 
-def rename(device: Device, given: DeviceChange, *, actor: Actor) -> None:
+def change_device(device: Device, given: DeviceChange, *, actor: Actor) -> None:
     require(actor, device, Right.MANAGE)
+    row = Device.objects.filter(pk=device.pk)
     with trail.changing(device.org_id):
-        former = device.name
-        if Device.objects.filter(pk=device.pk).exclude(name=given.name).update(name=given.name):
-            device.name = given.name
+        if given.name and row.exclude(name=given.name).update(name=given.name):
+            former, device.name = device.name, given.name
             trail.record(Kind.DEVICE_RENAMED, actor=actor, target=device, device_id=device.id, former_name=former)
-            live.changed(*device.topics)
+        on = given.assistant_enabled
+        if on is not None and row.exclude(assistant_enabled=on).update(assistant_enabled=on):
+            trail.record(Kind.DEVICE_ASSISTANT_SWITCHED, actor=actor, target=device, device_id=device.id, on=on)
+        live.changed(f"{device.id}.readiness", *device.topics)
 
 
 def revoke(device: Device, *, actor: Actor) -> None:

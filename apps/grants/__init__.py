@@ -1,1 +1,1 @@
-"""What may run: the organization's policy and its command templates."""
+"""What may run: the organization's policy, its command templates, permission requests and grants."""

@@ -1,8 +1,10 @@
 from django.db import models
 from django.utils.timezone import now
 
-from apps.accounts.models import Organization
+from apps.accounts.models import Organization, User
 from apps.core.ids import id_field
+from apps.devices.models import Device
+from apps.grants.scopes import Item
 from edge_agent.protocol.templates import Template
 from edge_agent.protocol.terms import Mode
 
@@ -42,3 +44,115 @@ class CommandTemplate(models.Model):
     @property
     def template(self) -> Template:
         return Template.model_validate(self.definition)
+
+
+class PermissionRequest(models.Model):
+    class State(models.TextChoices):
+        PENDING = "pending", "Waiting for a decision"
+        DECIDED = "decided", "Decided"
+        WITHDRAWN = "withdrawn", "Withdrawn"
+        EXPIRED = "expired", "Expired"
+
+    id = id_field("req")
+    org = models.ForeignKey(Organization, models.PROTECT)
+    device = models.ForeignKey(Device, models.PROTECT, related_name="+")
+    owner = models.ForeignKey(User, models.PROTECT, related_name="+")
+    conversation_id = models.CharField(max_length=32, db_index=True)
+    run_id = models.CharField(max_length=32, default="", db_index=True)
+    revision = models.PositiveIntegerField(help_text="Of the conversation's input that led to it.")
+    conversation_version = models.PositiveBigIntegerField(help_text="The id of the message that asked.")
+    asked = models.JSONField()
+    reason = models.TextField(default="", help_text="In the model's words.")
+    model = models.CharField(max_length=200, default="")
+    policy_version = models.PositiveIntegerField()
+    contract = models.CharField(max_length=64, help_text="A digest of what its operations meant when it was made.")
+    state = models.CharField(max_length=16, choices=State, default=State.PENDING)
+    receipt = models.JSONField(null=True, help_text="The decision, as it was first answered.")
+    decision_digest = models.CharField(max_length=64, default="")
+    created_at = models.DateTimeField(default=now)
+    expires_at = models.DateTimeField()
+    closed_at = models.DateTimeField(null=True)
+
+    audit_label = "Permission request"
+
+    class Meta:
+        indexes = [models.Index(fields=["expires_at"], condition=models.Q(state="pending"), name="pending_requests")]
+
+    @property
+    def items(self) -> list[Item]:
+        return [Item.model_validate(item) for item in self.asked]
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return self.conversation_id, f"{self.org_id}.grants", *filter(None, [self.run_id])
+
+
+class Continuation(models.Model):
+    """The right of a turn to go on after one decision. It is claimed once."""
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        STARTED = "started"
+        SUPERSEDED = "superseded"
+
+    request = models.OneToOneField(PermissionRequest, models.CASCADE, primary_key=True, related_name="continuation")
+    decision_digest = models.CharField(max_length=64)
+    state = models.CharField(max_length=16, choices=State, default=State.PENDING)
+
+
+class Grant(models.Model):
+    """Authority that an owner gave to one conversation or one run.
+
+    A task's grants are its ceiling. They are never used themselves: each run gets a copy, with fresh uses.
+    """
+
+    id = id_field("grant")
+    org = models.ForeignKey(Organization, models.PROTECT)
+    device = models.ForeignKey(Device, models.PROTECT, related_name="+")
+    owner = models.ForeignKey(User, models.PROTECT, related_name="+")
+    holder_id = models.CharField(max_length=32, db_index=True, help_text="A conversation, a run or a task.")
+    request = models.ForeignKey(PermissionRequest, models.CASCADE, null=True, related_name="grants")
+    copy_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="copies")
+    operations = models.JSONField()
+    resources = models.JSONField()
+    exports = models.JSONField(help_text="The model destinations that results may go to.")
+    standing = models.JSONField(null=True, help_text="The one exact template command that is approved in advance.")
+    uses = models.PositiveIntegerField()
+    used = models.PositiveIntegerField(default=0, help_text="Reserved or spent.")
+    policy_version = models.PositiveIntegerField()
+    created_at = models.DateTimeField(default=now)
+    expires_at = models.DateTimeField(null=True, help_text="Null only for a task's reads, which last as it does.")
+    revoked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(condition=models.Q(used__lte=models.F("uses")), name="grant_not_overspent")
+        ]
+        indexes = [
+            models.Index(fields=["org", "-created_at"], condition=models.Q(revoked_at=None), name="unrevoked_grants")
+        ]
+
+    @property
+    def audit_label(self) -> str:
+        return f"Grant for {', '.join(self.operations)}"
+
+    @property
+    def uses_left(self) -> int:
+        return self.uses - self.used
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return self.holder_id, f"{self.org_id}.grants"
+
+
+class Reservation(models.Model):
+    """One use of a grant by one action."""
+
+    class State(models.TextChoices):
+        RESERVED = "reserved"
+        SPENT = "spent"
+        RELEASED = "released"
+
+    action_id = models.CharField(primary_key=True, max_length=32)
+    grant = models.ForeignKey(Grant, models.CASCADE, related_name="reservations")
+    state = models.CharField(max_length=16, choices=State, default=State.RESERVED)

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
 from django.db import close_old_connections
 from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 from pydantic_core import from_json
 from rest_framework import exceptions
 from rest_framework.pagination import CursorPagination
@@ -31,6 +31,10 @@ from edge_agent.protocol.base import Strict
 MAX_WAIT_S = 300
 Method = TypeVar("Method", bound=Callable[..., Response])
 Loaded = TypeVar("Loaded")
+
+
+# Rows hold what is missing as empty text; replies say null.
+TextOrNull = Annotated[str | None, BeforeValidator(lambda text: text or None)]
 
 
 class Reply(BaseModel):
@@ -155,12 +159,16 @@ class ApiView(APIView):
         request = [self.request.path, given.model_dump(mode="json")]
         return once(self.actor, self.request.headers.get("Idempotency-Key", ""), request, create)
 
-    def page(self, rows: QuerySet[Row], show: Callable[[Row], BaseModel], *ordering: str) -> Response:
+    def one_page(self, rows: QuerySet[Row], *ordering: str) -> tuple[list[Row], str | None]:
         pages = _Pages()
         pages.ordering = ordering
-        shown = [show(row) for row in pages.paginate_queryset(rows, self.request) or ()]
+        found = pages.paginate_queryset(rows, self.request) or []
         pages.base_url = public_url(self.request) + self.request.get_full_path()
-        return self.whole_list(shown, pages.get_next_link())
+        return found, pages.get_next_link()
+
+    def page(self, rows: QuerySet[Row], show: Callable[[Row], BaseModel], *ordering: str) -> Response:
+        found, next_url = self.one_page(rows, *ordering)
+        return self.whole_list([show(row) for row in found], next_url)
 
     def whole_list(self, items: Sequence[BaseModel], next_url: str | None = None) -> Response:
         return Response({"results": [item.model_dump(mode="json", by_alias=True) for item in items], "next": next_url})

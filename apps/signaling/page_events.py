@@ -25,6 +25,8 @@ from apps.core import live
 from apps.core.ids import ID_PATTERN
 from apps.devices.access import visible_devices
 from apps.devices.models import watch_topic
+from apps.runs.access import visible_runs
+from apps.schedules.access import visible_tasks
 from apps.signaling.base import Consumer, in_database
 from edge_agent.protocol.base import Strict
 
@@ -38,6 +40,8 @@ _VISIBLE: dict[str, Callable[[Actor], Any]] = {
     "dev": visible_devices,
     "act": visible_actions,
     "conv": visible_conversations,
+    "task": visible_tasks,
+    "run": visible_runs,
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from edge_agent.protocol import evidence
 from edge_agent.protocol.base import Strict, Wire
 from edge_agent.protocol.commands import CommandResult, ExecInput
-from edge_agent.protocol.terms import Capability, OpClass
+from edge_agent.protocol.terms import Capability, OpClass, ResourceKind
 
 Input = TypeVar("Input", bound=Strict)
 
@@ -30,6 +30,7 @@ class Operation(Generic[Input]):
     output: type[Wire]
     need: Callable[[Input], Need]
     op_class: OpClass = OpClass.READ
+    resources: ResourceKind = ResourceKind.NONE
 
 
 def _system(_: Strict) -> Need:
@@ -51,6 +52,7 @@ EXEC = Operation(
     CommandResult,
     _command,
     OpClass.WRITE,  # A template states its own class.
+    ResourceKind.COMMAND,
 )
 
 _ALL: list[Operation[Any]] = [
@@ -101,6 +103,7 @@ _ALL: list[Operation[Any]] = [
         evidence.RecentLogsInput,
         evidence.Logs,
         lambda given: Need(Capability.LOGS, given.path or given.unit or "journal"),
+        resources=ResourceKind.LOG,
     ),
     Operation(
         "container_list",
@@ -117,6 +120,7 @@ _ALL: list[Operation[Any]] = [
         evidence.ContainerLogsInput,
         evidence.Logs,
         lambda given: Need(Capability.LOGS, given.container),
+        resources=ResourceKind.CONTAINER,
     ),
     EXEC,
 ]

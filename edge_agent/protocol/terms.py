@@ -41,6 +41,16 @@ class Capability(StrEnum):
     FREE_FORM = "free_form"
 
 
+class ResourceKind(StrEnum):
+    """What a grant for an operation names."""
+
+    NONE = "none"
+    LOG = "log"  # A log file or its folder, a service, or `journal`.
+    CONTAINER = "container"
+    FOLDER = "folder"
+    COMMAND = "command"  # A template's name, or exact free-form text.
+
+
 class Shell(StrEnum):
     BASH = "bash"
     SH = "sh"

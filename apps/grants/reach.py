@@ -1,0 +1,48 @@
+"""Whether a device, as it last reported itself, can honour a scope."""
+
+import json
+from dataclasses import dataclass
+
+from apps.devices.models import Device
+from apps.devices.upkeep import agent_line
+from apps.grants.scopes import Item, inside
+from edge_agent.protocol.operations import OPERATIONS
+from edge_agent.protocol.terms import OpClass, ResourceKind
+
+
+@dataclass(frozen=True)
+class Problem:
+    words: str
+    # What someone at the device can type to mend it.
+    remedy: str | None = None
+
+
+def unreachable(device: Device, item: Item) -> Problem | None:
+    readiness = device.readiness
+    if readiness is None or device.revoked_at:
+        return Problem("The device is not enrolled.")
+    if device.panic_at:
+        return Problem("The panic switch is on for this device.")
+    if readiness.locked:
+        return Problem("The device is locked.", agent_line(device, "unlock"))
+    for name in item.operations:
+        if name not in readiness.operations or name not in OPERATIONS:
+            return Problem(f"The agent on this device has no {name}.")
+        operation = OPERATIONS[name]
+        if operation.resources in (ResourceKind.LOG, ResourceKind.CONTAINER) and not readiness.allow_logs:
+            return Problem(
+                "The device doesn't share its logs.", agent_line(device, "config", "set", "allow_logs", "true")
+            )
+        if operation.resources is not ResourceKind.FOLDER:
+            continue
+        reads = operation.op_class is OpClass.READ
+        key, roots = ("read_roots", readiness.read_roots) if reads else ("write_roots", readiness.write_roots)
+        outside = [
+            path for path in item.resources if not any(inside(path, root) for root in roots + readiness.write_roots)
+        ]
+        if outside:
+            wanted = json.dumps([*roots, *outside], ensure_ascii=False)
+            return Problem(
+                f"{outside[0]} is outside the device's {key}.", agent_line(device, "config", "set", key, wanted)
+            )
+    return None

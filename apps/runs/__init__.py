@@ -1,0 +1,1 @@
+"""Runs of tasks: starting each once, settling it from the records, and what a person does with one."""

@@ -1,0 +1,159 @@
+from django.db import models
+from django.utils.timezone import now
+
+from apps.accounts.models import Organization, User
+from apps.assistant.models import Conversation
+from apps.core.ids import id_field
+from apps.schedules.models import Task
+
+
+class Run(models.Model):
+    class Trigger(models.TextChoices):
+        SCHEDULE = "schedule", "Scheduled"
+        MANUAL = "manual", "Run by hand"
+        GUIDED = "guided", "Guided run"
+
+    class State(models.TextChoices):
+        QUEUED = "queued", "Not started yet"
+        RUNNING = "running", "Running"
+        WAITING = "waiting", "Waiting for you"
+        SUCCEEDED = "succeeded", "Succeeded"
+        FAILED = "failed", "Failed"
+        CANCELLED = "cancelled", "Cancelled"
+        MISSED = "missed", "Missed"
+        UNKNOWN = "unknown", "Outcome unknown"
+
+    class Reason(models.TextChoices):
+        """A fixed list, so that no raw error is ever shown or sent."""
+
+        # Why it has not started, and then why it was missed.
+        DEVICE_OFFLINE = "device_offline", "The device was offline."
+        DEVICE_HELD = "device_held", "The device was locked, in panic or flagged as a clone."
+        ASSISTANT_OFF = "assistant_off", "The assistant and tasks were switched off for the device."
+        CONVERSATION_BUSY = "conversation_busy", "Its conversation was in use."
+        TOO_LATE = "too_late", "Its window had passed before the Manager could start it."
+        NO_DECISION = "no_decision", "Nobody decided within the task's window."
+        # Waiting.
+        APPROVAL = "awaiting_approval", "An action is waiting for approval."
+        PERMISSION = "awaiting_permission", "The assistant is asking for permissions."
+        # Succeeded.
+        NOT_ALL_DONE = "not_all_done", "The assistant finished, but a change that it proposed did not succeed."
+        # Failed.
+        COMMAND_FAILED = "command_failed", "The command ended with an error."
+        TIMED_OUT = "timed_out", "The command reached its time limit."
+        NOT_STARTED = "not_started", "The command was refused, and did not start."
+        NO_MODEL = "no_model", "No model was connected."
+        MODEL_ERROR = "model_error", "The model could not answer."
+        BUDGET = "token_budget", "It reached its token budget."
+        ROUNDS = "round_limit", "The assistant reached its limit of steps."
+        INTERRUPTED = "interrupted", "The Manager was interrupted. Nothing was repeated."
+        RESULT_UNAVAILABLE = "result_unavailable", "The result of a read was unavailable."
+        REDACTION = "redaction_failed", "A result could not be redacted on the device."
+        ACCESS_LOST = "access_lost", "Its owner no longer had access to the device."
+        SETTLED_LATE = "settled_late", "It had stopped at an unknown outcome, which the device has since reported."
+        # Cancelled.
+        CANCELLED = "cancelled", "Someone cancelled it."
+        DENIED = "denied", "Its command was denied."
+        STOPPED = "stopped", "Its command was stopped while it ran."
+        SUPERSEDED = "superseded", "A newer message in its conversation took its place."
+        TASK_CHANGED = "task_changed", "The task was paused, edited or deleted before it started."
+        NEVER_STARTED = "never_started", "It was prepared, and nobody started it."
+        # Unknown.
+        UNKNOWN_OUTCOME = "unknown_outcome", "An action was sent, and it is not known what came of it."
+        DAMAGED = "records_damaged", "Its records don't agree with each other."
+
+    id = id_field("run")
+    org = models.ForeignKey(Organization, models.PROTECT, db_index=False)
+    task = models.ForeignKey(Task, models.PROTECT, related_name="runs", db_index=False)
+    task_revision = models.PositiveIntegerField()
+    trigger = models.CharField(max_length=16, choices=Trigger)
+    conversation = models.ForeignKey(Conversation, models.PROTECT, null=True, related_name="runs")
+    state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
+    reason = models.CharField(max_length=32, default="")
+    missed = models.PositiveIntegerField(default=0, help_text="Earlier due times that were folded into this run.")
+    tokens = models.PositiveBigIntegerField(default=0)
+
+    requested_at = models.DateTimeField(default=now)
+    due_at = models.DateTimeField()
+    start_by = models.DateTimeField()
+    started_at = models.DateTimeField(null=True)
+    cancel_requested_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    attend_at = models.DateTimeField(null=True, help_text="While open: when a scan should next look at it.")
+    needs_finding = models.BooleanField(default=False, help_text="It holds its task until a person has looked.")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["task", "-requested_at"]),
+            models.Index(fields=["org", "-requested_at"]),
+            models.Index(fields=["attend_at"], condition=models.Q(attend_at__isnull=False), name="open_runs"),
+            models.Index(fields=["org"], condition=models.Q(needs_finding=True), name="runs_that_need_a_finding"),
+        ]
+        constraints = [
+            models.UniqueConstraint(fields=["task"], condition=models.Q(ended_at=None), name="no_overlap"),
+            models.UniqueConstraint(
+                fields=["task", "due_at"], condition=models.Q(trigger="schedule"), name="one_run_per_due_time"
+            ),
+        ]
+
+    @property
+    def audit_label(self) -> str:
+        return f"Run of {self.task.audit_label}"
+
+    @property
+    def is_open(self) -> bool:
+        return self.ended_at is None
+
+    @property
+    def is_guided(self) -> bool:
+        return self.trigger == self.Trigger.GUIDED
+
+    @property
+    def explanation(self) -> str:
+        return str(self.Reason(self.reason).label) if self.reason else ""
+
+    @property
+    def path(self) -> str:
+        return f"/tasks/{self.task_id}/runs/{self.id}/"
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return self.id, self.task_id, f"{self.org_id}.tasks"
+
+
+class RunFinding(models.Model):
+    """What a person found out. It is kept apart from the device's receipts, and changes no state."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="finding")
+    user = models.ForeignKey(User, models.PROTECT, related_name="+")
+    happened = models.BooleanField()
+    note = models.TextField()
+    created_at = models.DateTimeField(default=now)
+
+
+class Notice(models.Model):
+    """Something that people should hear of. It commits with its cause, and the notifications app sends it on."""
+
+    class Kind(models.TextChoices):
+        APPROVAL_WAITING = "approval_waiting", "Approval waiting"
+        FAILED = "failed", "Run failed"
+        MISSED = "missed", "Run missed"
+        UNKNOWN = "unknown", "Outcome unknown"
+        RECOVERED = "recovered", "Task recovered"
+        PAUSED = "paused", "Task paused"
+
+    id = id_field("ntc")
+    org = models.ForeignKey(Organization, models.CASCADE)
+    task = models.ForeignKey(Task, models.CASCADE, related_name="+")
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="notices")
+    kind = models.CharField(max_length=24, choices=Kind)
+    about_id = models.CharField(max_length=32, default="", help_text="The action or request that is waiting.")
+    reason = models.CharField(max_length=32, default="")
+    explanation = models.CharField(max_length=200, default="")
+    for_admins = models.BooleanField(default=False, help_text="The task's owner can't act on it.")
+    created_at = models.DateTimeField(default=now)
+    sent_on = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = [models.Index(fields=["created_at"], condition=models.Q(sent_on=False), name="unsent_notices")]
+        constraints = [models.UniqueConstraint(fields=["run", "kind", "about_id"], name="one_notice_per_cause")]

@@ -1,0 +1,171 @@
+"""A run's state follows from its records. This is both its everyday progress and its recovery.
+
+Nothing here calls a model, sends a dispatch or repeats a read. There is no lease to wait out either: a turn whose
+worker died is ended by the assistant's own scan, and an action whose device fell silent by the gate's deadlines.
+"""
+
+from dataclasses import dataclass, replace
+
+from apps.actions import gate
+from apps.actions.models import Action
+from apps.actions.states import UNSENT
+from apps.actions.states import Reason as ActionReason
+from apps.actions.states import State as ActionState
+from apps.assistant import turns
+from apps.assistant.models import Call, Turn
+from apps.audit.actors import SYSTEM
+from apps.core import live
+from apps.runs import transitions
+from apps.runs.models import Notice, Run, RunFinding
+from apps.schedules.models import Task
+
+State, Reason = Run.State, Run.Reason
+
+
+@dataclass(frozen=True)
+class Verdict:
+    state: Run.State
+    reason: str = ""
+    needs_finding: bool = False
+    # The action or request that a person must decide.
+    waiting_for: str = ""
+
+
+_BY_TURN: dict[str, Verdict] = {
+    Turn.Reason.CANCELLED: Verdict(State.CANCELLED, Reason.CANCELLED),
+    Turn.Reason.SUPERSEDED: Verdict(State.CANCELLED, Reason.SUPERSEDED),
+    Turn.Reason.NO_MODEL: Verdict(State.FAILED, Reason.NO_MODEL),
+    Turn.Reason.PROVIDER: Verdict(State.FAILED, Reason.MODEL_ERROR),
+    Turn.Reason.CUT_SHORT: Verdict(State.FAILED, Reason.MODEL_ERROR),
+    Turn.Reason.EMPTY: Verdict(State.FAILED, Reason.MODEL_ERROR),
+    Turn.Reason.ROUNDS: Verdict(State.FAILED, Reason.ROUNDS),
+    Turn.Reason.INTERRUPTED: Verdict(State.FAILED, Reason.INTERRUPTED),
+    Turn.Reason.ACCESS_LOST: Verdict(State.FAILED, Reason.ACCESS_LOST),
+    Turn.Reason.SWITCHED_OFF: Verdict(State.FAILED, Reason.ASSISTANT_OFF),
+    Turn.Reason.BUDGET: Verdict(State.FAILED, Reason.BUDGET),
+    Turn.Reason.NO_DECISION: Verdict(State.FAILED, Reason.NO_DECISION),
+    Turn.Reason.UNKNOWN_OUTCOME: Verdict(State.FAILED, Reason.SETTLED_LATE),
+    Turn.Reason.RESULT_UNAVAILABLE: Verdict(State.FAILED, Reason.RESULT_UNAVAILABLE),
+    Turn.Reason.REDACTION: Verdict(State.FAILED, Reason.REDACTION),
+}
+_BY_COMMAND_REASON: dict[str, Verdict] = {
+    ActionReason.NO_DECISION: Verdict(State.MISSED, Reason.NO_DECISION),
+    ActionReason.OFFLINE: Verdict(State.MISSED, Reason.DEVICE_OFFLINE),
+    ActionReason.CANCELLED: Verdict(State.CANCELLED, Reason.CANCELLED),
+    ActionReason.PANIC: Verdict(State.CANCELLED, Reason.DEVICE_HELD),
+}
+_BY_COMMAND: dict[str, Verdict] = {
+    ActionState.SUCCEEDED: Verdict(State.SUCCEEDED),
+    ActionState.FAILED: Verdict(State.FAILED, Reason.COMMAND_FAILED),
+    ActionState.TIMED_OUT: Verdict(State.FAILED, Reason.TIMED_OUT),
+    ActionState.STOPPED: Verdict(State.CANCELLED, Reason.STOPPED),
+    ActionState.DENIED: Verdict(State.CANCELLED, Reason.DENIED),
+}
+_DAMAGED = Verdict(State.UNKNOWN, Reason.DAMAGED, needs_finding=True)
+
+
+@dataclass(frozen=True)
+class Records:
+    """Only this run's own. An older turn of the same conversation is no evidence of anything."""
+
+    run: Run
+    actions: list[Action]
+    turns: list[Turn]
+    calls: list[Call]
+
+    @classmethod
+    def of(cls, run: Run) -> "Records":
+        return cls(
+            run,
+            list(Action.objects.filter(run_id=run.id).select_related("finding").defer("result")),
+            list(
+                Turn.objects.filter(run_id=run.id).select_related("awaiting", "awaiting_request").order_by("revision")
+            ),
+            list(Call.objects.filter(turn__run_id=run.id).only("name", "action")),
+        )
+
+    @property
+    def tokens(self) -> int:
+        return sum(turn.tokens for turn in self.turns)
+
+    def verify(self) -> bool:
+        if not all(action.is_intact for action in self.actions):
+            return False
+        if self.run.task.kind == Task.Kind.TEMPLATE:
+            return len(self.actions) == 1
+        called = {call.action_id: call.name for call in self.calls if call.action_id}
+        whole = bool(self.turns) and all(turn.reason != Turn.Reason.DAMAGED for turn in self.turns)
+        return whole and called == {action.id: action.op for action in self.actions}
+
+
+def verdict_of(records: Records) -> Verdict:
+    if not records.verify():
+        return _DAMAGED
+    changes = [action for action in records.actions if not action.is_read]
+    if unknown := [action for action in changes if action.state == ActionState.UNKNOWN]:
+        unreconciled = any(not hasattr(action, "finding") for action in unknown)
+        return Verdict(State.UNKNOWN, Reason.UNKNOWN_OUTCOME, needs_finding=unreconciled)
+    if proposed := [action for action in changes if action.state == ActionState.PROPOSED]:
+        return Verdict(State.WAITING, Reason.APPROVAL, waiting_for=proposed[0].id)
+    last = records.turns[-1] if records.turns else None
+    if last and last.awaiting_request and last.needs_a_person:
+        return Verdict(State.WAITING, Reason.PERMISSION, waiting_for=last.awaiting_request.id)
+    if (last and last.ended_at is None) or any(action.is_open for action in records.actions):
+        return Verdict(State.RUNNING)
+    return _of_turn(records, last, changes) if last else _of_command(changes[0])
+
+
+def _of_command(action: Action) -> Verdict:
+    refused = Verdict(State.FAILED, Reason.NOT_STARTED)
+    return _BY_COMMAND_REASON.get(action.reason) or _BY_COMMAND.get(action.state, refused)
+
+
+def _of_turn(records: Records, last: Turn, changes: list[Action]) -> Verdict:
+    if last.state == Turn.State.SUCCEEDED:
+        all_done = all(action.state == ActionState.SUCCEEDED for action in changes)
+        return Verdict(State.SUCCEEDED, "" if all_done else Reason.NOT_ALL_DONE)
+    verdict = _BY_TURN[Turn.Reason.CANCELLED if records.run.cancel_requested_at else last.reason]
+    return replace(verdict, needs_finding=records.run.is_guided and bool(records.calls))
+
+
+def settle(run: Run) -> None:
+    """Bring a started run in line with its records. The caller holds the lock."""
+    records = Records.of(run)
+    # An ending stands, but a late receipt refines an unknown one, and a message continues a guided run.
+    if _continued(run, records):
+        run.ended_at = run.cancel_requested_at = None
+    elif not run.is_open and run.reason != Reason.UNKNOWN_OUTCOME:
+        return
+    verdict = verdict_of(records)
+    if RunFinding.objects.filter(run=run).exists():
+        verdict = replace(verdict, needs_finding=False)
+    if verdict.state == State.UNKNOWN:
+        _halt(records, verdict)
+    run.tokens = records.tokens
+    if verdict.state in (State.RUNNING, State.WAITING):
+        if run.is_open:
+            transitions.carry_on(run, verdict.state, verdict.reason)
+        if verdict.waiting_for and not run.is_guided:
+            transitions.notify(run, Notice.Kind.APPROVAL_WAITING, verdict.waiting_for)
+    elif run.is_open or (run.state, run.reason) != (verdict.state, verdict.reason):
+        transitions.finish(run, verdict.state, verdict.reason, needs_finding=verdict.needs_finding)
+    else:
+        run.needs_finding = verdict.needs_finding
+        run.save()
+        live.changed(*run.topics)
+
+
+def _continued(run: Run, records: Records) -> bool:
+    ended_at = run.ended_at
+    return run.is_guided and ended_at is not None and any(turn.created_at > ended_at for turn in records.turns)
+
+
+def _halt(records: Records, verdict: Verdict) -> None:
+    """Nothing more may be begun for a run that a person has to look into."""
+    reason = Turn.Reason.DAMAGED if verdict.reason == Reason.DAMAGED else Turn.Reason.UNKNOWN_OUTCOME
+    for turn in records.turns:
+        if turn.ended_at is None:
+            turns.end(turn, reason, actor=SYSTEM)
+    for action in records.actions:
+        if action.state in UNSENT:
+            gate.withdraw(action, actor=SYSTEM)

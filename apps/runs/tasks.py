@@ -1,0 +1,85 @@
+"""Every query here starts from a small index of due or open rows, so history doesn't slow a scan."""
+
+from django.db.models import Exists, OuterRef
+from django.utils.timezone import now
+
+from apps.accounts.models import User
+from apps.actions.transitions import RUN_TOUCHED
+from apps.assistant.models import Turn
+from apps.audit import trail
+from apps.audit.actors import Surface
+from apps.core import jobs
+from apps.devices.upkeep import DEVICE_REVOKED
+from apps.grants.policy import POLICY_CHANGED
+from apps.runs import settlement, starting, transitions
+from apps.runs.models import Run
+from apps.schedules import lifecycle
+from apps.schedules.models import Task
+
+
+@jobs.scan(every_s=0.5)
+def start_due_tasks() -> None:
+    busy = Exists(Run.objects.filter(task=OuterRef("pk"), ended_at=None))
+    due = Task.objects.filter(~busy, next_due_at__isnull=False, next_due_at__lte=now()).order_by("next_due_at")
+    jobs.each(due.values_list("pk", flat=True)[: jobs.BATCH], starting.fall_due)
+
+
+@jobs.job(RUN_TOUCHED)
+def attend_run(run_id: str) -> None:
+    with trail.changing(Run.objects.values_list("org", flat=True).get(pk=run_id)):
+        run = transitions.load(run_id)
+        if run.started_at:
+            settlement.settle(run)
+        elif run.is_open:
+            starting.try_to_start(run)
+
+
+@jobs.scan(every_s=1)
+def attend_runs() -> None:
+    due = Run.objects.filter(attend_at__isnull=False, attend_at__lte=now())
+    ids = list(due.order_by("attend_at").values_list("pk", flat=True)[: jobs.BATCH])
+    for run_id in ids:
+        # Postponed first, so that a row that raises goes to the back, and other scanners leave it alone.
+        if due.filter(pk=run_id).update(attend_at=now() + transitions.LOOK_AGAIN):
+            jobs.each([run_id], attend_run)
+
+
+@jobs.scan(every_s=10)
+def attend_ended_runs() -> None:
+    """For a lost wake-up about a run that has ended and can still change: by a late receipt, or by a message."""
+    unknown = Run.objects.filter(needs_finding=True, state=Run.State.UNKNOWN).values_list("pk", flat=True)
+    asked = Turn.objects.filter(ended_at=None, surface=Surface.GUIDED_RUN).values_list("run_id", flat=True)
+    jobs.each([*unknown[: jobs.BATCH], *asked[: jobs.BATCH]], attend_run)
+
+
+@jobs.job(lifecycle.TASK_CHANGED)
+def attend_queued_run(task_id: str) -> None:
+    jobs.each(Run.objects.filter(task=task_id, ended_at=None, started_at=None).values_list("pk", flat=True), attend_run)
+
+
+def _pause_if_unfit(task_id: str) -> None:
+    tasks = Task.objects.select_related("device", "owner")
+    with trail.changing(tasks.get(pk=task_id).org_id):
+        task = tasks.get(pk=task_id)
+        if task.state == Task.State.ACTIVE and (reason := lifecycle.unfit(task)):
+            transitions.pause_and_tell(task, reason)
+
+
+def _pause_unfit(**which: object) -> None:
+    """Each task is checked again as it falls due. This only says so sooner."""
+    jobs.each(Task.objects.filter(state=Task.State.ACTIVE, **which).values_list("pk", flat=True), _pause_if_unfit)
+
+
+@jobs.scan(every_s=5)
+def pause_tasks_of_inactive_owners() -> None:
+    _pause_unfit(owner__in=list(User.objects.filter(is_active=False).values_list("pk", flat=True)))
+
+
+@jobs.job(DEVICE_REVOKED)
+def pause_tasks_of_device(device_id: str) -> None:
+    _pause_unfit(device=device_id)
+
+
+@jobs.job(POLICY_CHANGED)
+def pause_tasks_of_org(org_id: str) -> None:
+    _pause_unfit(org=org_id)

@@ -1,0 +1,1 @@
+"""Tasks: what is scheduled, when, and within which ceiling."""

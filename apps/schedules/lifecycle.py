@@ -1,0 +1,81 @@
+"""A task's changes of state. Callers hold the organization's lock."""
+
+from typing import Any
+
+from django.utils.timezone import now
+
+from apps.accounts.access import person
+from apps.assistant.connections import saved_destination
+from apps.audit import trail
+from apps.audit.actors import Actor, Surface
+from apps.audit.kinds import Kind
+from apps.core import jobs, live
+from apps.core.errors import Missing
+from apps.devices.access import Right, rights
+from apps.grants import granting
+from apps.grants.models import Grant
+from apps.grants.policy import policy_of
+from apps.grants.templates import find_template
+from apps.schedules.models import Task
+from edge_agent.protocol.base import digest_of
+
+TASK_CHANGED = "task changed"
+
+
+def locked(task: Task) -> Task:
+    """The task as it stands, for a caller that has just taken the lock."""
+    task = Task.objects.select_related("device", "owner").get(pk=task.pk)
+    if task.state == Task.State.DELETED:
+        raise Missing
+    return task
+
+
+def record(kind: Kind, task: Task, *, actor: Actor, **details: trail.Detail) -> None:
+    trail.record(kind, actor=actor, target=task, device_id=task.device_id, **details)
+    live.changed(*task.topics)
+    jobs.wake(TASK_CHANGED, task.id)
+
+
+def circumstances(task: Task) -> dict[str, Any]:
+    """What a review takes for granted. If any of it changes, the task needs a new publish."""
+    under: dict[str, Any] = {Task.Reason.POLICY_CHANGED.value: policy_of(task.org_id).version}
+    if task.kind == Task.Kind.TEMPLATE:
+        template = find_template(task.org_id, task.template)
+        return under | {Task.Reason.TEMPLATE_CHANGED.value: template and digest_of(template.as_json())}
+    return under | {Task.Reason.MODEL_CHANGED.value: saved_destination(task.org_id)}
+
+
+def unfit(task: Task) -> Task.Reason | None:
+    """Why this published task may not run any more."""
+    if not task.owner.is_active:
+        return Task.Reason.OWNER_INACTIVE
+    if task.device.revoked_at:
+        return Task.Reason.DEVICE_REVOKED
+    if Right.SCHEDULE not in rights(person(task.owner, Surface.SYSTEM), task.device):
+        return Task.Reason.ACCESS_LOST
+    reviewed = task.published_under or {}
+    return next((Task.Reason(name) for name, value in circumstances(task).items() if reviewed.get(name) != value), None)
+
+
+def activate(task: Task) -> None:
+    """From now on: times that passed while it was not active are not made up for. The caller saves it."""
+    upcoming = task.times_after(now(), 1)
+    task.next_due_at = upcoming[0] if upcoming else None
+    task.state, task.reason, task.failures = Task.State.ACTIVE if upcoming else Task.State.COMPLETED, "", 0
+
+
+def unpublish(task: Task, *, actor: Actor) -> None:
+    """The caller saves it."""
+    granting.revoke_all(Grant.objects.filter(holder_id=task.id), actor=actor)
+    task.state, task.reason = Task.State.DRAFT, ""
+    task.published_at = task.published_under = task.next_due_at = None
+
+
+def pause(task: Task, reason: Task.Reason, *, actor: Actor) -> bool:
+    """False if there was nothing to do."""
+    if task.state == Task.State.DELETED or (task.state, task.reason) == (Task.State.PAUSED, reason):
+        return False
+    task.state, task.reason, task.next_due_at = Task.State.PAUSED, reason, None
+    task.save()
+    record(Kind.TASK_PAUSED, task, actor=actor, reason=reason)
+    return True

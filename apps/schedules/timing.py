@@ -1,0 +1,98 @@
+"""When a schedule falls due. Pure."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from itertools import islice, takewhile
+from typing import Annotated
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, StringConstraints
+
+MAX_COUNTED = 10_000
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
+def _cron(text: str) -> str:
+    cron = " ".join(_NICKNAMES.get(text.lower(), text).upper().split())
+    if len(cron.split()) != 5:  # cronsim would take a sixth as seconds.
+        raise ValueError("must have five fields: minute, hour, day of month, month and day of week")
+    try:
+        next(CronSim(cron, datetime(2025, 1, 1, tzinfo=UTC)))
+    except CronSimError as error:
+        raise ValueError(f"is not a schedule: {str(error).lower()}") from None
+    except StopIteration:
+        raise ValueError("never falls due") from None
+    return cron
+
+
+@cache
+def zones() -> dict[str, str]:
+    """By their names in lower case."""
+    return {name.lower(): name for name in sorted(available_timezones() - {"localtime", "Factory"})}
+
+
+def _zone(text: str) -> str:
+    name = zones().get("_".join(text.lower().split()))
+    if name is None:
+        raise ValueError("is not a time zone. Use a name such as Europe/Berlin or UTC")
+    return name
+
+
+def _plausible(moment: datetime) -> datetime:
+    if not 2000 <= moment.year < 2200:
+        raise ValueError("must be between the years 2000 and 2200")
+    return moment
+
+
+_Short = StringConstraints(strip_whitespace=True, max_length=200)
+Cron = Annotated[str, _Short, AfterValidator(_cron)]
+Zone = Annotated[str, _Short, AfterValidator(_zone)]
+Moment = Annotated[datetime, AfterValidator(_plausible)]
+
+
+def in_utc(moment: datetime, zone: str) -> datetime:
+    """A time with no offset is read in the zone. Where the clocks go back, that is the first of the two."""
+    return (moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))).astimezone(UTC)
+
+
+def times_after(cron: str, zone: str, after: datetime) -> Iterator[datetime]:
+    last = after
+    for local in CronSim(cron, after.astimezone(ZoneInfo(zone))):
+        # Asked from inside a repeated hour, cronsim offers that hour's first pass again, which is over.
+        if (moment := local.astimezone(UTC)) > last:
+            yield (last := moment)
+
+
+def next_times(cron: str, zone: str, after: datetime, count: int = 10) -> list[datetime]:
+    return list(islice(times_after(cron, zone, after), count))
+
+
+def fold(cron: str, zone: str, first: datetime, until: datetime) -> tuple[datetime, int]:
+    """The last due time from `first` to `until`, and how many came before it, counted up to MAX_COUNTED."""
+
+    def since(start: datetime) -> Iterator[datetime]:
+        return takewhile(lambda moment: moment <= until, times_after(cron, zone, start))
+
+    later = list(islice(since(first), MAX_COUNTED))
+    latest = later[-1] if later else first
+    if len(later) == MAX_COUNTED:  # Too many to walk through: look back from the end.
+        reach = timedelta(hours=1)
+        while not (last := list(since(until - reach))):
+            reach *= 2
+        latest = last[-1]
+    return latest, len(later)
+
+
+def in_words(cron: str) -> str:
+    words: str = CronSim(cron, datetime(2025, 1, 1, tzinfo=UTC)).explain()
+    return words
