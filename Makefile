@@ -1,0 +1,35 @@
+# PYTHON=python3.12 chooses the interpreter of a new .venv. ARGS goes to `lcxl serve`, pytest or the benchmarks.
+BIN := .venv/bin
+
+.PHONY: run install lint test bench lock system-packages
+.NOTPARALLEL:
+
+run:
+	@sh scripts/venv.sh run
+	@exec $(BIN)/lcxl serve --with-agent $(ARGS)
+
+install:
+	@sh scripts/venv.sh dev
+
+system-packages:
+	@sh scripts/system-packages.sh
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+	$(BIN)/python manage.py check --fail-level WARNING --settings tests.settings
+
+test: system-packages lint
+	sh scripts/isolated.sh $(BIN)/pytest -p scripts.no_skips -n 2 --dist loadfile $(ARGS)
+
+bench: install
+	@sh scripts/venv.sh bench
+	@sh scripts/isolated.sh $(BIN)/python -m bench $(ARGS)
+
+lock: install
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--output-file requirements/lock.txt $(filter-out %/lock.txt,$(wildcard requirements/*.txt)) $(ARGS)
+	if command -v npm >/dev/null; then npm install --package-lock-only --ignore-scripts --no-audit --no-fund; fi
