@@ -1,0 +1,46 @@
+"""What benchmarks share."""
+
+import contextlib
+import io
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.support.stack import ROOT, Agent, Manager, Person
+
+RIVALS_BIN = ROOT / ".venv-bench" / "bin"
+
+
+@dataclass(frozen=True)
+class Figure:
+    label: str
+    value: float
+    unit: str = ""
+    at_most: float | None = None
+
+    def __str__(self) -> str:
+        text = f"{self.label:44}{self.value:8.1f} {self.unit:3}"
+        if self.at_most is None:
+            return text.rstrip()
+        return (
+            f"{text} target {self.at_most:g} {self.unit} or less: {'met' if self.value <= self.at_most else 'MISSED'}"
+        )
+
+
+def p95(samples: list[float]) -> float:
+    return statistics.quantiles(samples, n=20, method="inclusive")[-1]
+
+
+@contextlib.contextmanager
+def one_device(folder: Path) -> Iterator[tuple[Person, Agent]]:
+    """An embedded Manager with its default settings, its owner, and a connected agent that may run commands."""
+    manager = Manager(folder)
+    try:
+        owner = manager.start().create_org()
+        yield owner, owner.add_device()
+    except BaseException:
+        manager.close()
+        raise
+    with contextlib.redirect_stdout(io.StringIO()):  # The processes' logs matter only after a failure.
+        manager.close()

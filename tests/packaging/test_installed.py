@@ -1,0 +1,89 @@
+"""The distribution, installed outside the checkout. uv only makes it quick: the build and the files are the same."""
+
+import io
+import re
+import sys
+import zipfile
+
+import httpx2
+import pytest
+import uv
+
+from apps.devices.installer import WHEEL_PATH
+from edge_agent.protocol import RELEASE
+from tests.packaging.tree import copy_tree, run
+from tests.support.stack import ROOT, Manager, eventually
+
+UV = uv.find_uv_bin()
+pytestmark = pytest.mark.timeout(600)  # The first run downloads every dependency.
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    return copy_tree(tmp_path_factory.mktemp("tree"))
+
+
+@pytest.fixture(scope="module")
+def wheel(tree, tmp_path_factory):
+    """Built from the sdist, on a machine with no npm."""
+    out = tmp_path_factory.mktemp("dist")
+    run("env", f"PATH={out}", UV, "build", "--python", sys.executable, "--out-dir", out, tree)
+    assert (out / f"lcxl_manager-{RELEASE}.tar.gz").exists()
+    return out / f"lcxl_manager-{RELEASE}-py3-none-any.whl"
+
+
+@pytest.fixture(scope="module")
+def git_url(tree):
+    git = ["git", "-c", "user.name=Owner", "-c", "user.email=owner@example.com", "-c", "commit.gpgsign=false"]
+    for arguments in (["init"], ["add", "."], ["commit", "--no-verify", "-m", "Everything"]):
+        run(*git, *arguments, cwd=tree)
+    return f"git+{tree.as_uri()}"
+
+
+@pytest.fixture(scope="module", params=["wheel", "git_url"])
+def venv(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("venv")
+    run(UV, "venv", "--python", sys.executable, folder)
+    source = request.getfixturevalue(request.param)
+    run(UV, "pip", "install", "--python", folder, "--constraint", ROOT / "requirements" / "lock.txt", source)
+    return folder
+
+
+@pytest.fixture
+def installed(venv, tmp_path):
+    """A Manager that can't see the checkout, not yet started."""
+    manager = Manager(tmp_path, program=[venv / "bin" / "lcxl"], PYTHONPATH="")
+    yield manager
+    manager.close()
+    assert "Traceback" not in manager.output()
+
+
+def test_the_wheel_holds_the_product_and_nothing_else(wheel):
+    names = zipfile.ZipFile(wheel).namelist()
+    tops = {name.partition("/")[0] for name in names}
+    assert tops == {"apps", "edge_agent", "lcxl_site", f"lcxl_manager-{RELEASE}.dist-info"}
+    assert not [name for name in names if "node_modules" in name or name.endswith(".pyc")]
+
+
+def test_serve_with_agent_works_from_another_folder(installed, venv, tree):
+    installed.start("--with-agent")
+    with httpx2.Client(base_url=installed.url, trust_env=False) as http:
+        for page in (installed.setup_link(), "/accounts/login/"):
+            linked = re.findall(r'"(/static/[^"]+)"', http.get(page).raise_for_status().text)
+            assert any("/vendor/" in path for path in linked)
+            assert [path for path in linked if http.get(path).status_code != 200] == []
+        for path in (tree / "static").rglob("*.*"):
+            assert http.get(f"/{path.relative_to(tree)}").content == path.read_bytes()
+        agent_wheel = zipfile.ZipFile(io.BytesIO(http.get(f"/{WHEEL_PATH}").content))
+        code = {name for name in agent_wheel.namelist() if ".dist-info/" not in name}
+        sources = {path for path in (tree / "edge_agent").rglob("*.*") if path.name != "ruff.toml"}
+        assert code == {path.relative_to(tree).as_posix() for path in sources}
+
+    owner = installed.create_org()
+    (device,) = eventually(lambda: [row for row in owner.get("devices/")["results"] if row["online"]], 60)
+    agent_env = installed.env | {"LCXL_AGENT_DIR": str(installed.data / "agent")}
+    run(venv / "bin" / "lcxl-agent", "config", "set", "ceiling", "confirm", env=agent_env, cwd=installed.base)
+    eventually(lambda: owner.get(f"devices/{device['id']}/")["ceiling"] == "confirm")
+    proposal = owner.post(f"devices/{device['id']}/actions/", {"op": "exec", "input": {"command": "echo $((6 * 7))"}})
+    action = owner.approve(proposal, wait=60)
+    assert (action["state"], action["result"]["stdout"]) == ("succeeded", "42\n")
