@@ -3,6 +3,7 @@ from hypothesis import settings
 
 from tests.support.model_server import ModelServer
 from tests.support.stack import Manager
+from tests.support.world import World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -30,3 +31,13 @@ def model():
     with ModelServer() as server:
         yield server
     assert not server.rejections
+
+
+@pytest.fixture
+def world(transactional_db, caplog):
+    """The Manager in this process. Commits are real, so wake-ups fire and threads see each other's rows."""
+    world = World()
+    yield world
+    world.close()
+    # A scan logs a row's failure and goes on, which would otherwise let a test pass by.
+    assert not [record for record in caplog.get_records("call") if record.name == "apps.core.jobs"]
