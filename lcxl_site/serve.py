@@ -31,7 +31,7 @@ def _sole_use_of_data_dir() -> IO[str]:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise CommandError(f"another Manager is already using {settings.DATA_DIR}") from None
-    return lock  # type: ignore[no-any-return]
+    return lock
 
 
 def serve(host: str, port: int, *, with_agent: bool) -> NoReturn:

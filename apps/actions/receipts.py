@@ -50,7 +50,7 @@ def take_report(link: Link, report: Report) -> None:
 
 def _is_about(action: Action, report: Report) -> bool:
     if report.digest is None:
-        return report.ending is not None and report.ending.outcome not in RAN
+        return report.ending is not None and State(report.ending.outcome) not in RAN
     return report.digest == action.digest
 
 
@@ -68,7 +68,7 @@ def _believed(action: Action, link: Link, report: Report, ending: Ending) -> End
 
 def _end(action: Action, ending: Ending, receipt: str) -> None:
     receipts = [*action.receipts, receipt]
-    if action.state == ending.outcome == State.UNKNOWN:
+    if action.state == State.UNKNOWN and ending.outcome is Outcome.UNKNOWN:
         Action.objects.filter(pk=action.pk).update(receipts=receipts)
         return
     reason, result = ending.reason or "", None

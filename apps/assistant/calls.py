@@ -125,9 +125,8 @@ def report(action: Action, destination: str) -> tuple[str, bool]:
 def check_before_release(turn: Turn) -> None:
     """A result may have waited, for an approval later in its group, say. So it is checked again as it leaves."""
     waiting = Call.objects.filter(turn__conversation=turn.conversation_id, released=False)
-    for call in waiting.exclude(label=None).select_related("action__device", "action__grant"):
-        assert call.action and call.label
-        if why := _withheld_because(call.action, call.label["destination"]):
+    for call in waiting.exclude(label=None).select_related("action__device", "action__grant", "turn"):
+        if call.action and (why := _withheld_because(call.action, call.turn.destination)):
             call.label = None
             _answer(call, results.withheld(why, state=call.action.state))
     waiting.update(released=True)

@@ -24,8 +24,8 @@ def history_of(conversation: Conversation, connection: Connection) -> list[Histo
             items += _tool_group(message, binding, destination)
         elif message.role == Message.Role.NOTICE:
             for call in message.calls.all():
-                told = f"The person proposed this {call.name} call again: {call.arguments}\nIts result: {_told(call, destination)}"
-                items.append(UserText(f"{prompt.MANAGER} {told}\nTell the person what came of it."))
+                again = f"{prompt.MANAGER} The person proposed this {call.name} call again: {call.arguments}"
+                items.append(UserText(f"{again}\nIts result: {_told(call, destination)}\nTell them what came of it."))
         elif labels.may_go(message.label, message.text, destination):
             items.append(UserText(message.text))
     return items

@@ -149,7 +149,7 @@ def _record_call(lease: _Lease, outcome: Reply | ProviderError | None) -> None:
         actor=lease.turn.assistant,
         target=conversation,
         device_id=conversation.device_id,
-        **(described(lease.connection) | found),  # type: ignore[arg-type]
+        **(described(lease.connection) | found),
     )
 
 

@@ -51,7 +51,8 @@ def changing(org_id: str) -> Iterator[None]:
             _held.reset(token)
 
 
-def record(kind: Kind, *, actor: Actor, target: Target, device_id: str = "", **details: Detail) -> None:
+def record(kind: Kind, *, actor: Actor, target: Target, **details: Detail) -> None:
+    """A detail named `device_id` is kept in a column of its own, to filter by."""
     if _held.get() != target.org_id:
         raise RuntimeError("An event commits with its change: record it inside `changing(org_id)`.")
     chain = Chain.objects.filter(pk=target.org_id)
@@ -68,7 +69,7 @@ def record(kind: Kind, *, actor: Actor, target: Target, device_id: str = "", **d
         surface=actor.surface,
         target_id=target.pk,
         target_label=target.audit_label[:300],
-        device_id=device_id,
+        device_id=str(details.pop("device_id", "")),
         details={name: value for name, value in details.items() if value not in (None, "")},
         previous=head,
     )

@@ -1,5 +1,4 @@
 from datetime import datetime
-from typing import ClassVar
 
 from allauth.account.adapter import get_adapter
 from pydantic import BaseModel, Field
@@ -170,8 +169,8 @@ class RevokeEnrollmentToken(ApiView):
 class Enroll(ApiView):
     """For agents. The enrolment token in the body is the credential."""
 
-    authentication_classes: ClassVar = []
-    permission_classes: ClassVar = []
+    authentication_classes = ()
+    permission_classes = ()
 
     @endpoint("Enrol a device", body=EnrollRequest, reply=EnrollReply)
     def post(self, request: Request) -> Response:

@@ -70,15 +70,15 @@ class Device(models.Model):
 
     @property
     def facts(self) -> Facts | None:
-        return self.reported_facts and Facts.model_validate(self.reported_facts)  # type: ignore[no-any-return]
+        return Facts.model_validate(self.reported_facts) if self.reported_facts else None
 
     @property
     def readiness(self) -> Readiness | None:
-        return self.reported_readiness and Readiness.model_validate(self.reported_readiness)  # type: ignore[no-any-return]
+        return Readiness.model_validate(self.reported_readiness) if self.reported_readiness else None
 
     @property
     def health(self) -> Health | None:
-        return self.reported_health and Health.model_validate(self.reported_health)  # type: ignore[no-any-return]
+        return Health.model_validate(self.reported_health) if self.reported_health else None
 
     @property
     def topics(self) -> tuple[str, str]:

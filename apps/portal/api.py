@@ -9,6 +9,7 @@ from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
 from django.db import close_old_connections
 from django.db.models import QuerySet
+from django.http import QueryDict
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 from pydantic_core import from_json
@@ -120,9 +121,7 @@ def error_reply(error: Exception, context: dict[str, Any]) -> Response | None:
 class _Unparsed(Request):
     """The CSRF check looks for a form field. There are no forms here, and `ApiView.body` reads the JSON."""
 
-    @property
-    def POST(self) -> Any:
-        return {}
+    POST = QueryDict()  # type: ignore[assignment]
 
 
 class ApiView(APIView):

@@ -18,5 +18,5 @@ ROUTES: dict[str, Any] = {LINK_PATH: DeviceLink, "/ws/events/": PageEvents}
 _anything: Any = NoSuchSocket.as_asgi()
 
 sockets = URLRouter(
-    [*(path(route.lstrip("/"), consumer.as_asgi()) for route, consumer in ROUTES.items()), re_path("", _anything)]  # type: ignore[list-item]
+    [*(path(route.lstrip("/"), consumer.as_asgi()) for route, consumer in ROUTES.items()), re_path("", _anything)]
 )
