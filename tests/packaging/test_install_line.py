@@ -15,6 +15,7 @@ import pytest
 from apps.devices import agent_wheel, installer
 from edge_agent import state
 from edge_agent.folder import Folder
+from edge_agent.host import MARKER_VARIABLE
 from tests.packaging.tree import copy_tree, run
 from tests.support.stack import Manager, eventually, free_port
 
@@ -74,13 +75,16 @@ def script_line(server="http://127.0.0.1:1", options="--token t"):
 @pytest.mark.timeout(600)
 def test_run_twice_it_gives_one_device_and_one_agent_and_later_upgrades_it(upgradable, machine, tmp_path):
     owner = upgradable.create_org()
-    line = installer.install_line(upgradable.url, owner.post(f"orgs/{owner.org}/enrollment-tokens/")["token"])
+
+    def new_line():
+        return installer.install_line(upgradable.url, owner.post(f"orgs/{owner.org}/enrollment-tokens/")["token"])
 
     def the_one_device_answers():
         (device,) = owner.get("devices/")["results"]
         assert (device["name"], device["online"]) == ("Rack 4's $HOME", True)
         assert owner.propose(SimpleNamespace(id=device["id"]), "system_info")["state"] == "succeeded"
 
+    line = new_line()
     said = machine.succeeds(f"{line} --allow-plain --name " + shlex.quote("Rack 4's $HOME"))
     first = machine.pid
     assert "not yet set to start at boot" in said
@@ -95,7 +99,9 @@ def test_run_twice_it_gives_one_device_and_one_agent_and_later_upgrades_it(upgra
 
     (tmp_path / "tree" / "edge_agent" / "newer.py").touch()
     upgradable.restart()
-    machine.succeeds(line)
+    assert "through itself" in machine.shell(line, **{MARKER_VARIABLE: "a-command"}).stderr
+    assert machine.pid == first
+    assert machine.succeeds(f"{line} & {line} && wait $!").count("Installing") == 1
     run(machine.venv / "bin" / "python", "-I", "-c", "import edge_agent.newer")
     assert machine.pid not in (None, first)
     eventually(lambda: owner.get("devices/")["results"][0]["online"])
@@ -103,9 +109,7 @@ def test_run_twice_it_gives_one_device_and_one_agent_and_later_upgrades_it(upgra
 
     mistyped = machine.shell(f"{line}x")
     assert (mistyped.returncode, "doesn't know that token" in mistyped.stderr) == (1, True)
-    machine.succeeds(
-        installer.install_line(upgradable.url, owner.post(f"orgs/{owner.org}/enrollment-tokens/")["token"]) + " --force"
-    )
+    machine.succeeds(f"{new_line()} --force")
     assert len(owner.get("devices/")["results"]) == 2
 
 
