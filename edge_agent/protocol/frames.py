@@ -28,6 +28,7 @@ MAX_FRAME_BYTES = 1 << 20
 MAX_EVIDENCE_BYTES = 256 << 10
 MAX_OUTPUT_CHARS = 16_384
 MAX_ASK_IDS = 500
+MAX_EXPECT_S = 120
 HEARTBEAT_S = 15
 WATCHED_HEARTBEAT_S = 2
 # Either side gives a link up after this long without a sign of life.
@@ -163,6 +164,13 @@ class Watch(Wire):
     seconds: int = Field(ge=1, le=120)
 
 
+class Expect(Wire):
+    """A command may be dispatched within this long, so get ready to start one quickly. A hint, with no authority."""
+
+    type: Literal["expect"] = "expect"
+    seconds: int = Field(ge=1, le=MAX_EXPECT_S)
+
+
 # From the agent.
 
 
@@ -212,7 +220,7 @@ class Alive(Wire):
     nonce: Nonce
 
 
-ManagerFrame = Challenge | Welcome | Refused | Dispatch | Ask | Stop | Ack | Probe | Watch
+ManagerFrame = Challenge | Welcome | Refused | Dispatch | Ask | Stop | Ack | Probe | Watch | Expect
 AgentFrame = Hello | Heartbeat | Report | Output | Alive
 
 _BY_TYPE = Field(discriminator="type")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from edge_agent.protocol import evidence
+from edge_agent.protocol import evidence, files
 from edge_agent.protocol.base import Strict, Wire
 from edge_agent.protocol.commands import CommandResult, ExecInput
 from edge_agent.protocol.terms import Capability, OpClass, ResourceKind
@@ -41,6 +41,14 @@ def _command(given: ExecInput) -> Need:
     if given.template:
         return Need(Capability.TEMPLATE, given.template)
     return Need(Capability.FREE_FORM, given.command or "")
+
+
+def _reading(given: files.FileInput) -> Need:
+    return Need(Capability.READ_FILES, given.path)
+
+
+def _writing(given: files.FileInput) -> Need:
+    return Need(Capability.WRITE_FILES, given.path)
 
 
 EXEC = Operation(
@@ -121,6 +129,63 @@ _ALL: list[Operation[Any]] = [
         evidence.Logs,
         lambda given: Need(Capability.LOGS, given.container),
         resources=ResourceKind.CONTAINER,
+    ),
+    Operation(
+        "list_files",
+        "List files",
+        "The files and folders in one folder, with size, time of change and version.",
+        files.ListFilesInput,
+        files.FileList,
+        _reading,
+        resources=ResourceKind.FOLDER,
+    ),
+    Operation(
+        "search_files",
+        "Search files",
+        "Find files under a folder by name, or lines in them by text. Links are not followed.",
+        files.SearchFilesInput,
+        files.FileSearch,
+        _reading,
+        resources=ResourceKind.FOLDER,
+    ),
+    Operation(
+        "read_file",
+        "Read a file",
+        "A text file's lines, with secrets redacted, and the version that an edit needs.",
+        files.ReadFileInput,
+        files.FileText,
+        _reading,
+        resources=ResourceKind.FOLDER,
+    ),
+    Operation(
+        "create_file",
+        "Create a file",
+        "Propose a new text file. It never replaces one. Nothing is written until a person approves.",
+        files.CreateFileInput,
+        files.FileWritten,
+        _writing,
+        OpClass.WRITE,
+        resources=ResourceKind.FOLDER,
+    ),
+    Operation(
+        "edit_file",
+        "Edit a file",
+        "Propose replacing one passage of a file that was read. Nothing is written until a person approves.",
+        files.EditFileInput,
+        files.FileWritten,
+        _writing,
+        OpClass.WRITE,
+        resources=ResourceKind.FOLDER,
+    ),
+    Operation(
+        "trash_file",
+        "Move a file to the trash",
+        "Propose moving one file to the device's trash. Nothing is moved until a person approves.",
+        files.TrashFileInput,
+        files.FileTrashed,
+        _writing,
+        OpClass.DESTRUCTIVE,
+        resources=ResourceKind.FOLDER,
     ),
     EXEC,
 ]

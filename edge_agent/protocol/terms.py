@@ -91,6 +91,8 @@ class DeviceReason(StrEnum):
     # With `failed`:
     READ_ERROR = "read_error"
     REDACTION_FAILED = "redaction_failed"
+    FILE_CHANGED = "file_changed"
+    WRITE_ERROR = "write_error"
     # With `unknown`:
     LOST_TRACK = "lost_track"
     RESULT_UNAVAILABLE = "result_unavailable"
