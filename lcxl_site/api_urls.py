@@ -9,6 +9,7 @@ from apps.assistant import api as assistant
 from apps.audit import api as audit
 from apps.devices import api as devices
 from apps.grants import api as grants
+from apps.notifications import api as notifications
 from apps.portal import converters, health  # noqa: F401
 from apps.runs import api as runs
 from apps.schedules import api as schedules
@@ -26,6 +27,9 @@ v1 = [
     path("orgs/<id:org_id>/templates/", grants.Templates.as_view()),
     path("orgs/<id:org_id>/templates/<id:template_id>/", grants.OneTemplate.as_view()),
     path("orgs/<id:org_id>/audit/", audit.Events.as_view()),
+    path("orgs/<id:org_id>/channels/", notifications.Channels.as_view()),
+    path("orgs/<id:org_id>/channels/<id:channel_id>/", notifications.OneChannel.as_view()),
+    path("orgs/<id:org_id>/channels/<id:channel_id>/test/", notifications.TestChannel.as_view()),
     path("enroll/", devices.Enroll.as_view()),
     path("devices/", devices.Devices.as_view()),
     path("devices/<id:device_id>/", devices.OneDevice.as_view()),

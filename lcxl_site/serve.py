@@ -58,6 +58,7 @@ def serve(host: str, port: int, *, with_agent: bool) -> NoReturn:
     reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
     local_url = f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"
     settings.ALLOWED_HOSTS.append(local_url.removeprefix("http://").rpartition(":")[0])
+    settings.LOCAL_URL = local_url
     url, token = settings.PUBLIC_URL or local_url, setup_token()
     agent = LocalAgent(local_url)
 

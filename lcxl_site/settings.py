@@ -13,7 +13,7 @@ from csp.constants import NONE, SELF
 
 from edge_agent.protocol import RELEASE
 from lcxl_site import environment as env
-from lcxl_site import keyfiles
+from lcxl_site import keyfiles, mail
 
 django_stubs_ext.monkeypatch()
 
@@ -68,6 +68,15 @@ CACHES: dict[str, Any] = {
 ALLOW_PRIVATE_ENDPOINTS = env.setting("LCXL_ALLOW_PRIVATE_ENDPOINTS", env.flag, True)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+# Notifications.
+
+_mail = env.setting("LCXL_EMAIL_URL", mail.server, mail.MailServer())
+EMAIL_HOST, EMAIL_PORT, EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _mail.host, _mail.port, _mail.user, _mail.password
+EMAIL_USE_TLS, EMAIL_USE_SSL, EMAIL_TIMEOUT = _mail.starttls, _mail.tls, 10
+DEFAULT_FROM_EMAIL = env.setting("LCXL_EMAIL_FROM", mail.sender, _mail.user if "@" in _mail.user else "lcxl@localhost")
+# For links where there is no public address. `lcxl serve` sets it to the address that it has bound.
+LOCAL_URL = "http://127.0.0.1:8081"
+
 # Django.
 
 INSTALLED_APPS = [
@@ -79,6 +88,7 @@ INSTALLED_APPS = [
     "apps.assistant",
     "apps.schedules",
     "apps.runs",
+    "apps.notifications",
     "apps.portal",
     "django.contrib.auth",
     "django.contrib.contenttypes",

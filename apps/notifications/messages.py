@@ -1,0 +1,61 @@
+"""What a notification says: names, a reason from a fixed list, and a link. Never a prompt, a command or output."""
+
+from datetime import datetime
+
+from django.conf import settings
+from django.utils.timezone import now
+
+from apps.accounts.models import Organization
+from apps.runs.models import Notice
+from edge_agent.protocol.base import Strict
+
+
+class Named(Strict):
+    id: str
+    name: str
+
+
+class Message(Strict):
+    """Also a webhook's body, so fields may be added but never changed."""
+
+    type: str
+    timestamp: datetime
+    title: str
+    detail: str
+    url: str
+    org: Named
+    reason: str | None = None
+    device: Named | None = None
+    task: Named | None = None
+    run: str | None = None
+
+
+def _link(path: str) -> str:
+    return f"{settings.PUBLIC_URL or settings.LOCAL_URL}{path}"
+
+
+def of_notice(notice: Notice) -> Message:
+    task = notice.task
+    return Message(
+        type=notice.kind,
+        timestamp=notice.created_at,
+        title=f"{notice.get_kind_display()}: {task.audit_label} on {task.device.name}",
+        detail=notice.explanation or "It succeeded again.",
+        url=_link(notice.run.path if notice.run else f"/tasks/{task.id}/"),
+        org=Named(id=notice.org_id, name=notice.org.name),
+        reason=notice.reason or None,
+        device=Named(id=task.device_id, name=task.device.name),
+        task=Named(id=task.id, name=task.audit_label),
+        run=notice.run_id,
+    )
+
+
+def for_a_test(org: Organization) -> Message:
+    return Message(
+        type="test",
+        timestamp=now(),
+        title="Test notification",
+        detail="This channel works.",
+        url=_link("/"),
+        org=Named(id=org.id, name=org.name),
+    )
