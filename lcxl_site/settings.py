@@ -116,7 +116,12 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-            ]
+            ],
+            "builtins": [
+                "django.templatetags.static",
+                "apps.portal.templatetags.formats",
+                "apps.portal.templatetags.widgets",
+            ],
         },
     }
 ]

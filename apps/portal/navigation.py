@@ -1,0 +1,73 @@
+"""The portal's menus. A new part of the product is one more line in one of these tables."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from django.db.models import Count, Q, QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+
+from apps.accounts.access import memberships
+from apps.accounts.models import Membership
+from apps.actions.access import UNRECONCILED, visible_actions
+from apps.actions.models import Action
+from apps.actions.states import State
+from apps.audit.actors import Actor
+from apps.devices.access import Right
+
+CHOSEN_ORG = "org"
+ADMIN = "admin"
+NEEDS_A_PERSON = Q(state=State.PROPOSED) | UNRECONCILED
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: str
+    icon: str
+    route: str
+    # What the viewer must hold for the entry to be listed. The page behind it checks for itself.
+    needs: str = ""
+
+
+MAIN = (Entry("Devices", "server-2", "devices"),)
+DEVICE_TABS = (
+    Entry("Overview", "activity", "device"),
+    Entry("Assistant", "sparkles", "assistant", Right.ASSISTANT),
+    Entry("Inspect", "list-search", "inspect", Right.READ),
+    Entry("Run", "terminal-2", "run", Right.TEMPLATE),
+)
+SETTINGS = (
+    Entry("Model", "sparkles", "model", ADMIN),
+    Entry("Policy", "shield-check", "policy"),
+    Entry("Templates", "template", "templates"),
+    Entry("API tokens", "key", "api-tokens"),
+)
+
+
+def links(entries: tuple[Entry, ...], row_id: str, held: Collection[str]) -> list[tuple[Entry, str]]:
+    return [(entry, reverse(entry.route, args=[row_id])) for entry in entries if not entry.needs or entry.needs in held]
+
+
+def section_of(request: HttpRequest) -> str:
+    """The main entry that a page belongs under, which its route names by the first word that is one."""
+    route = request.resolver_match.route if request.resolver_match else ""
+    words = route.replace("conversations", "devices").split("/") if route else ["devices"]
+    return next((word for word in words if any(entry.route == word for entry in MAIN)), "")
+
+
+def own_memberships(request: HttpRequest, actor: Actor) -> list[Membership]:
+    """First the one that the page is about, or else the one that was last chosen."""
+    wanted = getattr(request, "org_id", None) or request.session.get(CHOSEN_ORG)
+    rows = memberships(actor).select_related("org").order_by("created_at")
+    return sorted(rows, key=lambda member: member.org_id != wanted)
+
+
+def inbox(actor: Actor, org_id: str) -> QuerySet[Action]:
+    """The actions whose decisions fall to this person."""
+    return visible_actions(actor).filter(org=org_id, device__owner=actor.user_id)
+
+
+def inbox_count(actor: Actor, org_id: str) -> int:
+    waiting = inbox(actor, org_id).filter(state__in=(State.PROPOSED, State.UNKNOWN))
+    count: int = waiting.aggregate(count=Count("pk", filter=NEEDS_A_PERSON))["count"]
+    return count

@@ -1,0 +1,135 @@
+"""The base of every page: who is asking, what the address names, and how a refusal is answered."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Generic
+
+from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect, JsonResponse
+from django.shortcuts import render, resolve_url
+from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.middleware import HtmxDetails
+
+from apps.accounts.access import access_org, person
+from apps.accounts.models import User
+from apps.actions.access import access_action
+from apps.assistant.access import access_conversation
+from apps.audit.actors import Actor, Surface
+from apps.core.errors import Refusal, Row
+from apps.devices.access import access_device
+from apps.portal.failures import failure
+from apps.portal.idempotency import once
+
+PAGE_SIZE = 50
+View = Callable[..., HttpResponse]
+
+_LOADERS: dict[str, Callable[[Actor, str], Any]] = {
+    "org_id": access_org,
+    "device_id": access_device,
+    "action_id": access_action,
+    "conversation_id": access_conversation,
+}
+
+
+class PageRequest(HttpRequest):
+    actor: Actor
+    htmx: HtmxDetails
+    # The organization that the address belongs to, where it names one.
+    org_id: str
+
+
+def page(*methods: str) -> Callable[[View], View]:
+    """A view for a signed-in person. For a `device_id` in its route it gets the `device`, and so on."""
+    allowed = {*methods, "HEAD"} if "GET" in methods else set(methods)
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def handle(request: PageRequest, **ids: str) -> HttpResponse:
+            if not isinstance(request.user, User):
+                return _to_sign_in(request)
+            request.actor = person(request.user, Surface.PORTAL)
+            try:
+                arguments = _load(request, ids)
+                if request.method not in allowed:
+                    return HttpResponseNotAllowed(sorted(allowed))
+                return view(request, **arguments)
+            except Refusal as refusal:
+                return refused(request, refusal)
+
+        return handle
+
+    return decorate
+
+
+def _load(request: PageRequest, ids: dict[str, str]) -> dict[str, Any]:
+    arguments: dict[str, Any] = {}
+    for name, value in ids.items():
+        if name in _LOADERS:
+            row = arguments[name.removesuffix("_id")] = _LOADERS[name](request.actor, value)
+            request.org_id = row.org_id
+        else:
+            arguments[name] = value
+    return arguments
+
+
+def _to_sign_in(request: PageRequest) -> HttpResponse:
+    if request.htmx:
+        return HttpResponseClientRedirect(redirect_to_login(request.htmx.current_url_abs_path or "/").url)
+    return redirect_to_login(request.get_full_path() if request.method == "GET" else "/")
+
+
+def refused(request: PageRequest, refusal: Refusal) -> HttpResponse:
+    """forms.js writes the problems beside their fields. No form is drawn again, so nothing typed is lost or echoed."""
+    if request.htmx:
+        problem = {"code": refusal.code, "detail": refusal.detail, "fields": refusal.fields}
+        return JsonResponse(problem, status=refusal.status)
+    return failure(request, refusal.status, refusal.code, refusal.detail)
+
+
+def show(request: PageRequest, whole: str, fragment: str, context: dict[str, Any]) -> HttpResponse:
+    """A page, or only its live part for a script that asks for the same address."""
+    return render(request, fragment if request.htmx else whole, context)
+
+
+def go(request: PageRequest, to: str, *arguments: str, saying: str = "") -> HttpResponse:
+    """After a change: on to another page."""
+    if saying:
+        messages.success(request, saying)
+    url = resolve_url(to, *arguments)
+    return HttpResponseClientRedirect(url) if request.htmx else HttpResponseRedirect(url)
+
+
+def stay(request: PageRequest, otherwise: str, *arguments: str) -> HttpResponse:
+    """After a change that the open page will show by itself."""
+    return HttpResponse(status=204) if request.htmx else go(request, otherwise, *arguments)
+
+
+def posted(request: HttpRequest, *names: str) -> dict[str, Any]:
+    """These fields of the form. One that was left blank counts as not given."""
+    return {name: value for name in names if (value := request.POST.get(name, "")).strip()}
+
+
+def queried(request: HttpRequest) -> dict[str, str]:
+    return {name: value for name in request.GET if (value := request.GET.get(name, "").replace("\0", "").strip())}
+
+
+def made_once(request: PageRequest, given: object, create: Callable[[], str]) -> str:
+    return once(request.actor, request.POST.get("key", ""), [request.path, given], create)
+
+
+@dataclass(frozen=True)
+class Paged(Generic[Row]):
+    rows: list[Row]
+    number: int
+    more: bool
+
+
+def paged(request: HttpRequest, rows: QuerySet[Row]) -> Paged[Row]:
+    """Without a count, which a live page would ask of a long table again and again."""
+    asked = request.GET.get("page", "").strip()
+    number = max(int(asked), 1) if asked.isdecimal() and len(asked) < 7 else 1
+    found = list(rows[(number - 1) * PAGE_SIZE : number * PAGE_SIZE + 1])
+    return Paged(found[:PAGE_SIZE], number, len(found) > PAGE_SIZE)

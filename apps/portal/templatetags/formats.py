@@ -1,0 +1,87 @@
+"""Filters that put values in words. Every template has them."""
+
+import shlex
+from datetime import datetime
+
+from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from apps.core.text import visible
+from apps.portal import markup
+
+register = template.Library()
+register.filter("exact", markup.exact)
+register.filter("markdown", markup.markdown)
+register.filter("visible", visible)
+register.filter("argv", shlex.join)
+
+_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
+_MODES = {"suggest": "Suggest only", "confirm": "Confirm each command", "standing": "Standing grants allowed"}
+_CLASSES = {"read": "Only reads", "open": "Reaches out", "write": "Makes changes", "destructive": "Destructive"}
+
+
+@register.filter
+def output(text: str) -> SafeString:
+    return markup.exact(text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+@register.filter
+def size(count: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB", "TiB", "PiB"):
+        if abs(count) < 1024 or unit == "PiB":
+            break
+        count /= 1024
+    return f"{count:.{0 if unit == 'B' or count >= 100 else 1}f}\u00a0{unit}"
+
+
+@register.filter
+def duration(seconds: int) -> str:
+    """In its two largest units."""
+    left, parts = abs(seconds), []
+    for unit, length in _UNITS:
+        count, left = divmod(left, length)
+        if count or parts:
+            parts.append(f"{count}\u00a0{unit}" if count else "")
+    return " ".join(parts[:2]).strip() or "0\u00a0s"
+
+
+@register.filter
+def milliseconds(count: int) -> str:
+    return (
+        f"{count}\u00a0ms"
+        if count < 1000
+        else f"{count / 1000:.1f}\u00a0s"
+        if count < 60_000
+        else duration(count // 1000)
+    )
+
+
+@register.filter
+def when(moment: datetime | None, style: str = "relative") -> str:
+    """times.js rewrites it in the viewer's zone, as `relative`, `full`, `clock` or `countdown`."""
+    if not moment:
+        return ""
+    stamp, text = moment.isoformat(timespec="milliseconds"), f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+    return format_html('<time datetime="{}" data-style="{}">{}</time>', stamp, style, text)
+
+
+@register.filter
+def words(name: object) -> str:
+    text = str(name).replace("_", " ")
+    return text[:1].upper() + text[1:]
+
+
+@register.filter
+def mode_words(mode: str) -> str:
+    return _MODES.get(mode) or words(mode)
+
+
+@register.filter
+def class_words(op_class: str) -> str:
+    return _CLASSES.get(op_class) or words(op_class)
+
+
+@register.filter
+def percent_of(part: float, whole: float) -> float:
+    return round(100 * part / whole, 1) if whole else 0

@@ -1,0 +1,108 @@
+// What every form and button does: sends the CSRF token, makes one thing for one intent, and shows refusals.
+import { refresh } from "./live.js";
+
+const SAME_INTENT_MS = 1000;
+const on = (name, listener, capture = false) => document.addEventListener(name, listener, capture);
+
+export const csrfToken = () => document.cookie.match(/(?:^|; )csrftoken=([^;]*)/)?.[1] ?? "";
+
+function sentence(text) {
+  return text[0].toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : ".");
+}
+
+function problem(text, className) {
+  const element = Object.assign(document.createElement("div"), { className, textContent: text });
+  element.dataset.problem = "";
+  element.setAttribute("role", "alert");
+  return element;
+}
+
+function toast(text) {
+  const element = problem(text, "flash flash-bad");
+  document.getElementById("flashes").append(element);
+  setTimeout(() => element.remove(), 10_000);
+}
+
+// The control for a dotted name such as `input.params.unit` or `argv.0`, or the nearest one above it.
+function controlFor(form, name) {
+  for (const parts = name.replace(/^input\.?/, "").split("."); parts.length; parts.pop()) {
+    const control = form.querySelector(`[name="${CSS.escape(parts.join("."))}"]:not([type=hidden])`);
+    if (control) return control;
+  }
+}
+
+function showRefusal(source, { detail, fields = {} }) {
+  const form = source.closest("form");
+  if (!form?.isConnected) return toast(detail);
+  const general = Object.keys(fields).length ? [] : [detail];
+  for (const [name, problems] of Object.entries(fields)) {
+    const control = controlFor(form, name);
+    const text = problems.map(sentence).join(" ");
+    if (control) {
+      control.setAttribute("aria-invalid", "true");
+      (control.closest(".field") ?? control.parentElement).append(problem(text, "field-problem"));
+    } else general.push(text);
+  }
+  for (const text of general) {
+    const element = problem(sentence(text), "note note-bad");
+    const buttons = form.querySelector(".buttons");
+    if (buttons) buttons.before(element);
+    else form.append(element);
+  }
+  form.querySelector("[aria-invalid]")?.focus();
+}
+
+function renewKey(form) {
+  const key = form?.querySelector("[data-once]");
+  if (key) key.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
+}
+
+on("htmx:configRequest", ({ detail }) => (detail.headers["X-CSRFToken"] = csrfToken()));
+
+on("htmx:beforeRequest", ({ target }) => {
+  const form = target.closest("form");
+  form?.querySelectorAll("[data-problem]").forEach((element) => element.remove());
+  form?.querySelectorAll("[aria-invalid]").forEach((control) => control.removeAttribute("aria-invalid"));
+});
+
+on("htmx:afterRequest", ({ target, detail: { xhr, requestConfig } }) => {
+  if (xhr.status >= 400) {
+    const ours = xhr.getResponseHeader("Content-Type")?.includes("json");
+    const advice = xhr.status === 403 ? "Reload the page and try again." : "Look at what happened before you try again.";
+    showRefusal(target, ours ? JSON.parse(xhr.responseText) : { detail: `The Manager answered with an error (${xhr.status}). ${advice}` });
+  } else if (xhr.status && requestConfig.verb === "post") {
+    target.closest("dialog")?.close();
+    if (target.matches("[data-reset]")) target.reset();
+    setTimeout(() => renewKey(target.closest("form")), SAME_INTENT_MS);
+    target.dispatchEvent(new CustomEvent("posted", { bubbles: true }));
+  }
+  const around = target.closest("[data-live]");
+  if (around && xhr.status) refresh(around);
+});
+
+on("htmx:sendError", ({ target }) => {
+  showRefusal(target, { detail: "No answer came from the Manager, so this may or may not have reached it." });
+});
+
+on("input", ({ target }) => renewKey(target.closest("form")));
+
+on("htmx:confirm", (event) => {
+  if (!event.detail.question) return;
+  event.preventDefault();
+  const dialog = document.getElementById("confirm");
+  dialog.querySelector("p").textContent = event.detail.question;
+  dialog.querySelector("[value=yes]").textContent = event.target.dataset.yes ?? event.target.textContent.trim();
+  dialog.returnValue = "";
+  dialog.onclose = () => dialog.returnValue === "yes" && event.detail.issueRequest(true);
+  dialog.showModal();
+});
+
+function swallow(event) {
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+// By the second click of a double click, another button may have moved under the pointer.
+on("click", (event) => event.detail > 1 && event.target.closest("[hx-post] button, button[hx-post]") && swallow(event), true);
+// An Enter that was meant for something else must never approve a command.
+on("keydown", (event) => event.key === "Enter" && event.target.closest("[data-no-enter]") && swallow(event), true);

@@ -1,0 +1,39 @@
+// Bringing an element up to date without disturbing the person who is using it.
+import htmx from "../vendor/htmx.esm.js";
+import { Idiomorph } from "../vendor/idiomorph.esm.js";
+import { localize } from "./times.js";
+
+const THEIRS = new Set(["value", "checked", "selected", "aria-invalid"]);
+const atEnd = (box) => box.scrollHeight - box.scrollTop - box.clientHeight < 40;
+
+// Boxes marked data-follow stay at their end through a change, unless the person has scrolled away from it.
+export function following(change) {
+  const away = new Set([...document.querySelectorAll("[data-follow]")].filter((box) => !atEnd(box)));
+  change();
+  for (const box of document.querySelectorAll("[data-follow]")) {
+    if (!away.has(box)) box.scrollTop = box.scrollHeight;
+  }
+}
+
+export function morph(element, html) {
+  const parsed = document.createElement("template");
+  parsed.innerHTML = html;
+  localize(parsed.content);
+  const callbacks = {
+    beforeAttributeUpdated(name, node) {
+      if (name === "open") return false;
+      return !(THEIRS.has(name) && node.matches("input:not([type=hidden]), textarea, select, option"));
+    },
+    beforeNodeMorphed(old, fresh) {
+      if (old.nodeType === Node.TEXT_NODE && fresh.data.startsWith(old.data)) {
+        old.appendData(fresh.data.slice(old.length)); // Replacing the text would drop a selection in it.
+        return false;
+      }
+      // A live element inside keeps itself current, and may be ahead of this copy.
+      return old === element || !old.dataset?.live || old.id !== fresh.id;
+    },
+    beforeNodeRemoved: (node) => !node.matches?.("[data-problem]"),
+  };
+  following(() => Idiomorph.morph(element, parsed.content.firstElementChild, { callbacks }));
+  htmx.process(element);
+}

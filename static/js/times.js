@@ -1,0 +1,37 @@
+// <time> elements in the viewer's zone. They count on the Manager's clock, which decides when a proposal expires.
+const offset = Date.parse(document.body.dataset.now) - Date.now();
+const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+const format = (options) => new Intl.DateTimeFormat(undefined, options).format;
+const full = format({ dateStyle: "medium", timeStyle: "medium" });
+const zoned = format({ dateStyle: "full", timeStyle: "long" });
+const day = format({ dateStyle: "medium" });
+const clock = format({ timeStyle: "short" });
+const dayAndClock = format({ dateStyle: "medium", timeStyle: "short" });
+
+const styles = {
+  full,
+  clock: (moment) => (day(moment) === day(Date.now()) ? clock(moment) : dayAndClock(moment)),
+  countdown(_, seconds) {
+    const left = Math.max(0, Math.floor(seconds));
+    return `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}`;
+  },
+  relative(moment, seconds) {
+    const distance = Math.abs(seconds);
+    if (distance < 45) return seconds > 5 ? "in under a minute" : "just now";
+    if (distance < 3570) return relative.format(Math.round(seconds / 60), "minute");
+    if (distance < 84600) return relative.format(Math.round(seconds / 3600), "hour");
+    return distance < 30 * 86400 ? relative.format(Math.round(seconds / 86400), "day") : day(moment);
+  },
+};
+
+export function localize(root) {
+  for (const element of root.querySelectorAll("time[data-style]")) {
+    const moment = Date.parse(element.dateTime);
+    const text = styles[element.dataset.style](moment, (moment - Date.now() - offset) / 1000);
+    if (element.textContent !== text) element.textContent = text;
+    element.title ||= zoned(moment);
+  }
+}
+
+localize(document);
+setInterval(() => document.hidden || localize(document), 1000);
