@@ -25,17 +25,20 @@ def memberships(actor: Actor) -> QuerySet[Membership]:
 
 
 def organizations(actor: Actor) -> QuerySet[Organization]:
-    return Organization.objects.filter(pk__in=memberships(actor).values("org"))
+    return Organization.objects.filter(pk__in=roles(actor))
 
 
 def access_org(actor: Actor, org_id: str) -> Organization:
     return find(organizations(actor), org_id)
 
 
+def roles(actor: Actor) -> dict[str, Role]:
+    """By organization. Filtering by these ids is far cheaper than building a subquery into each statement."""
+    return {org_id: Role(role) for org_id, role in memberships(actor).values_list("org", "role")}
+
+
 def role_in(actor: Actor, org_id: str) -> Role | None:
-    for role in memberships(actor).filter(org_id=org_id).values_list("role", flat=True):
-        return Role(role)
-    return None
+    return roles(actor).get(org_id)
 
 
 def require_person(actor: Actor, doing: str) -> None:

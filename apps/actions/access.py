@@ -2,7 +2,6 @@
 
 from django.db.models import Q, QuerySet
 
-from apps.accounts.access import memberships
 from apps.actions.models import Action
 from apps.actions.states import Reason, State
 from apps.audit.actors import Actor
@@ -11,9 +10,9 @@ from apps.devices.access import devices_filter
 
 
 def visible_actions(actor: Actor) -> QuerySet[Action]:
-    return Action.objects.filter(
-        devices_filter(actor, through="device__"), org__in=memberships(actor).values("org")
-    ).select_related("device", "approver", "finding")
+    return Action.objects.filter(devices_filter(actor, through="device__")).select_related(
+        "device", "approver", "finding"
+    )
 
 
 def access_action(actor: Actor, action_id: str) -> Action:

@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from apps.actions import gate, models, reconciliation, stops
 from apps.actions.access import access_action, visible_actions
 from apps.actions.advice import remedy
-from apps.actions.states import State
+from apps.actions.states import IN_FLIGHT, State
 from apps.assistant import conversations
 from apps.devices.access import access_device
 from apps.portal.api import ApiView, Empty, Reply, endpoint, respond
@@ -136,12 +136,9 @@ class _ActionView(ApiView):
         return action
 
     def current(self, action_id: str, status: int = 200) -> Response:
-        action = self.settled(
-            action_id,
-            lambda: access_action(self.actor, action_id),
-            lambda action: action.state == State.PROPOSED or not action.is_open,
-        )
-        return respond(shown(action), status)
+        under_way = models.Action.objects.filter(pk=action_id, state__in=(State.APPROVED, *IN_FLIGHT))
+        self.wait_until(action_id, lambda: not under_way.exists())
+        return respond(shown(access_action(self.actor, action_id)), status)
 
 
 class Propose(_ActionView):
@@ -157,7 +154,7 @@ class Propose(_ActionView):
 class OneAction(_ActionView):
     @endpoint("Show an action", reply=Action, waits=True)
     def get(self, request: Request, action_id: str) -> Response:
-        return self.current(action_id)
+        return self.current(self.addressed().id)
 
 
 class Approve(_ActionView):

@@ -2,14 +2,14 @@
 
 from django.db.models import QuerySet
 
-from apps.accounts.access import memberships
+from apps.accounts.access import roles
 from apps.assistant.models import Conversation
 from apps.audit.actors import Actor
 from apps.core.errors import find
 
 
 def visible_conversations(actor: Actor) -> QuerySet[Conversation]:
-    orgs = memberships(actor).values("org")
+    orgs = roles(actor)
     return Conversation.objects.filter(
         owner=actor.user_id, device__owner=actor.user_id, org__in=orgs, device__org__in=orgs
     ).select_related("device")

@@ -141,13 +141,10 @@ def _message(message: models.Message) -> Message:
 
 class _ConversationView(ApiView):
     def current(self, conversation_id: str, status: int = 200) -> Response:
-        def load() -> tuple[models.Conversation, models.Turn | None]:
-            conversation = access_conversation(self.actor, conversation_id)
-            return conversation, conversation.open_turn
-
-        conversation, turn = self.settled(
-            conversation_id, load, lambda now: conversations.state_of(now[1]) != "running"
-        )
+        conversation = access_conversation(self.actor, conversation_id)
+        self.wait_until(conversation_id, lambda: conversations.state_of(conversation.open_turn) != "running")
+        conversation = access_conversation(self.actor, conversation_id)
+        turn = conversation.open_turn  # Before the messages, so that `idle` never comes without the last of them.
         messages = conversation.messages.exclude(role=models.Message.Role.BRIEFING).prefetch_related("calls", "turn")
         its_actions = visible_actions(self.actor).filter(conversation_id=conversation_id).order_by("created_at")
         derived = {

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from django.db.models import Q, QuerySet
 
-from apps.accounts.access import memberships, role_in
+from apps.accounts.access import role_in, roles
 from apps.accounts.models import ADMINS
 from apps.audit.actors import Actor, ActorKind, Surface
 from apps.core.errors import Forbidden, find
@@ -39,10 +39,13 @@ _WITHOUT_FREE_FORM = (Surface.GUIDED_RUN, Surface.SCHEDULE)
 
 
 def devices_filter(actor: Actor, *, through: str = "") -> Q:
-    """Matches the devices that the actor may see, or the rows that lead to them by a prefix such as `device__`."""
-    member = memberships(actor)
-    administered = Q(**{f"{through}org__in": member.filter(role__in=ADMINS).values("org")})
-    return administered | Q(**{f"{through}owner": actor.user_id, f"{through}org__in": member.values("org")})
+    """Matches the devices that the actor may see, or an organization's rows that lead to them, as by `device__`."""
+    held = roles(actor)
+    found = Q(org__in=held, **{f"{through}org__in": held}) if through else Q(org__in=held)
+    administered = [org_id for org_id, role in held.items() if role in ADMINS]
+    if len(administered) == len(held):
+        return found
+    return found & (Q(org__in=administered) | Q(**{f"{through}owner": actor.user_id}))
 
 
 def visible_devices(actor: Actor) -> QuerySet[Device]:

@@ -4,7 +4,7 @@ from django.db.models import F, IntegerField, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils.timezone import now
 
-from apps.accounts.access import memberships
+from apps.accounts.access import roles
 from apps.audit.actors import Actor
 from apps.core.errors import find
 from apps.devices.access import devices_filter
@@ -13,7 +13,7 @@ from apps.grants.models import Grant, PermissionRequest
 
 def visible_requests(actor: Actor) -> QuerySet[PermissionRequest]:
     return PermissionRequest.objects.filter(
-        owner=actor.user_id, device__owner=actor.user_id, org__in=memberships(actor).values("org")
+        owner=actor.user_id, device__owner=actor.user_id, org__in=roles(actor)
     ).select_related("device")
 
 
@@ -28,7 +28,7 @@ def visible_grants(actor: Actor) -> QuerySet[Grant]:
         & Q(policy_version=Coalesce("org__policy__version", Value(1), output_field=IntegerField()))
         & (Q(expires_at=None) | Q(expires_at__gt=now()))
     )
-    rows = Grant.objects.filter(devices_filter(actor, through="device__"), org__in=memberships(actor).values("org"))
+    rows = Grant.objects.filter(devices_filter(actor, through="device__"))
     return rows.annotate(live=live).select_related("device")
 
 

@@ -31,7 +31,6 @@ from edge_agent.protocol.base import Strict
 
 MAX_WAIT_S = 300
 Method = TypeVar("Method", bound=Callable[..., Response])
-Loaded = TypeVar("Loaded")
 
 
 # Rows hold what is missing as empty text; replies say null.
@@ -172,14 +171,13 @@ class ApiView(APIView):
     def whole_list(self, items: Sequence[BaseModel], next_url: str | None = None) -> Response:
         return Response({"results": [item.model_dump(mode="json", by_alias=True) for item in items], "next": next_url})
 
-    def settled(self, topic: str, load: Callable[[], Loaded], is_settled: Callable[[Loaded], bool]) -> Loaded:
-        """Honours `?wait=`. Each look goes through `load`, and so through the caller's rights, again."""
+    def wait_until(self, topic: str, is_settled: Callable[[], bool]) -> None:
+        """Honours `?wait=`. The caller has checked its access before, and loads through its access again after."""
         seconds = min(self.query(_Wait).wait, MAX_WAIT_S)
         if not seconds:
-            return load()
+            return
         deadline = time.monotonic() + seconds
         with live.listening(topic) as wait:
-            while not is_settled(loaded := load()) and (left := deadline - time.monotonic()) > 0:
+            while not is_settled() and (left := deadline - time.monotonic()) > 0:
                 close_old_connections()  # Gives a pooled connection back for the wait.
                 wait(min(left, 1))
-        return loaded

@@ -2,7 +2,6 @@
 
 from django.db.models import QuerySet
 
-from apps.accounts.access import memberships
 from apps.audit.actors import Actor
 from apps.core.errors import find
 from apps.devices.access import devices_filter
@@ -11,7 +10,7 @@ from apps.runs.models import Run
 
 def visible_runs(actor: Actor) -> QuerySet[Run]:
     """Those of deleted tasks too."""
-    rows = Run.objects.filter(devices_filter(actor, through="task__device__"), org__in=memberships(actor).values("org"))
+    rows = Run.objects.filter(devices_filter(actor, through="task__device__"))
     return rows.select_related("task__device", "finding")
 
 

@@ -62,7 +62,9 @@ class _RunView(ApiView):
         return run
 
     def current(self, run_id: str, status: int = 200) -> Response:
-        run = self.settled(run_id, lambda: access_run(self.actor, run_id), _needs_nothing_but_a_person)
+        row = models.Run.objects.filter(pk=access_run(self.actor, run_id).id)
+        self.wait_until(run_id, lambda: _needs_nothing_but_a_person(row.get()))
+        run = access_run(self.actor, run_id)
         more = {
             "permission_requests": list(visible_requests(self.actor).filter(run_id=run_id).order_by("created_at")),
             "summary": review.summary_of(run) if run.is_guided else None,

@@ -2,7 +2,6 @@
 
 from django.db.models import QuerySet
 
-from apps.accounts.access import memberships
 from apps.audit.actors import Actor
 from apps.core.errors import find
 from apps.devices.access import devices_filter
@@ -10,7 +9,7 @@ from apps.schedules.models import Task
 
 
 def visible_tasks(actor: Actor) -> QuerySet[Task]:
-    rows = Task.objects.filter(devices_filter(actor, through="device__"), org__in=memberships(actor).values("org"))
+    rows = Task.objects.filter(devices_filter(actor, through="device__"))
     return rows.exclude(state=Task.State.DELETED).select_related("device")
 
 
