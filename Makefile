@@ -24,6 +24,9 @@ lint: install
 
 test: system-packages lint
 	sh scripts/isolated.sh $(BIN)/pytest -p scripts.no_skips -n 2 --dist loadfile $(ARGS)
+	@# Status 5 is "no test chosen", which is fine where ARGS names only tests that use no database.
+	sh scripts/isolated.sh $(BIN)/pytest -p scripts.no_skips -p tests.on_postgresql -n 2 --dist loadfile $(ARGS) \
+		|| [ $$? = 5 -a -n '$(firstword $(subst ',,$(ARGS)))' ]
 
 bench: install
 	@sh scripts/venv.sh bench

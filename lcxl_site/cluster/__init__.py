@@ -1,0 +1,1 @@
+"""The runtime of a Manager that is many processes, on PostgreSQL, Redis and Celery."""
