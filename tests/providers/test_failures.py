@@ -65,10 +65,10 @@ def test_the_request_is_amended_for_openais_reasoning_models():
         assert server.requests[0].raw["max_completion_tokens"] == 64
 
 
-def test_caching_is_asked_for_unless_a_gateway_refuses_it(server):
-    server.script(error(400, "cache_control: Extra inputs are not permitted"), say("OK"))
+def test_a_conversation_is_not_put_in_anthropics_cache_unasked(server):
+    server.script(say("OK"))
     ask(connect(server, "anthropic"))
-    assert ["cache_control" in request.raw for request in server.requests] == [True, False]
+    assert "cache_control" not in str(server.requests[0].raw)
 
 
 @both_protocols

@@ -37,7 +37,6 @@ def request(
         "model": model,
         "messages": messages,
         "max_tokens": max_tokens or DEFAULT_MAX_TOKENS,
-        "cache_control": {"type": "ephemeral"},  # Each round repeats the one before, and nothing is cached unasked.
     }
     if system:
         body["system"] = system
@@ -64,8 +63,8 @@ def _assistant(turn: AssistantTurn) -> list[dict[str, Any]]:
 
 
 def amended(body: dict[str, Any], complaint: str) -> dict[str, Any]:
-    """Gateways that predate automatic caching refuse its field."""
-    return {key: value for key, value in body.items() if key != "cache_control" or key not in complaint}
+    """Every field that is sent is one that the API requires, so there is nothing to try differently."""
+    return body
 
 
 def stream(connection: Connection, http: httpx2.Client, body: dict[str, Any]) -> Generator[str | Reply, None, None]:
