@@ -46,7 +46,7 @@ class Action(Reply):
     op: str
     state: State
     risk: Risk
-    plan: dict[str, Any]
+    plan: dict[str, Any] = Field(description="Empty where the stored plan no longer matches its digest.")
     digest: str
     reason: str | None = Field(description="A code that says why it has this state.")
     detail: str | None = Field(description="The reason in plain words.")
@@ -69,10 +69,11 @@ class Action(Reply):
 
 
 def shown(action: models.Action) -> Action:
+    intact = action.is_intact
     derived = {
         "device": action.device_id,
-        "risk": action.frozen_plan["risk"],
-        "plan": action.frozen_plan,
+        "risk": action.frozen_plan["risk"] if intact else Risk.CRITICAL,
+        "plan": action.frozen_plan if intact else {},
         "reason": action.reason or None,
         "detail": action.explanation or None,
         "remedy": remedy(action),

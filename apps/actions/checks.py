@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pydantic import ValidationError
+
 from apps.accounts.access import person
 from apps.actions.models import Action
 from apps.actions.states import Reason
@@ -141,6 +143,6 @@ def recheck(action: Action, device: Device, policy: Policy | None = None) -> Obs
     plan = action.plan
     try:
         fresh = classify(device, plan.op, plan.typed_input, within=plan.within)
-    except Refusal:
+    except (Refusal, ValidationError):  # Or its template can no longer be read.
         return Obstacle(Reason.PLAN_CHANGED)
     return None if fresh.digest == action.digest else Obstacle(Reason.PLAN_CHANGED)

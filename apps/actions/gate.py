@@ -16,12 +16,12 @@ from apps.audit.kinds import Kind
 from apps.core import live
 from apps.core.errors import Conflict, TooMany
 from apps.devices.access import Right, require
-from apps.devices.models import Device, link_topic
+from apps.devices.models import Device, expect_topic, link_topic
 from apps.grants import uses
 from apps.grants.models import Policy
 from apps.grants.policy import policy_of
 from edge_agent.protocol.frames import LEASE_S
-from edge_agent.protocol.operations import OPERATIONS
+from edge_agent.protocol.operations import EXEC, OPERATIONS
 from edge_agent.protocol.plans import Plan
 from edge_agent.protocol.terms import Mode
 
@@ -123,6 +123,8 @@ def _begin(action: Action, found: checks.Obstacle | None, decide_by: datetime) -
             standing=True,
         )
         _queue(action)
+    elif action.state == State.PROPOSED and plan.op == EXEC.name:
+        live.changed(expect_topic(action.device_id))
 
 
 def _send_read(action: Action, device: Device) -> None:

@@ -90,7 +90,7 @@ class Action(models.Model):
     @property
     def is_intact(self) -> bool:
         """Whether the stored plan is still the one that the digest was made of."""
-        return digest_of(self.frozen_plan) == self.digest
+        return digest_of(self.frozen_plan) == self.digest and self.frozen_plan["op"] == self.op
 
     @property
     def title(self) -> str:

@@ -15,6 +15,7 @@ from apps.devices import presence
 from apps.devices.models import Link
 from edge_agent.protocol.base import canonical, digest_of
 from edge_agent.protocol.frames import Ending, Output, Report
+from edge_agent.protocol.operations import OPERATIONS
 from edge_agent.protocol.terms import Outcome
 
 LIVE_OUTPUT_CHARS = 32_768
@@ -74,8 +75,8 @@ def _end(action: Action, ending: Ending, receipt: str) -> None:
     reason, result = ending.reason or "", None
     if ending.result is not None:
         try:
-            result = storable(action.plan.operation.output.model_validate(ending.result).model_dump(mode="json"))
-        except ValidationError:
+            result = storable(OPERATIONS[action.op].output.model_validate(ending.result).model_dump(mode="json"))
+        except (KeyError, ValidationError):
             reason = Reason.BAD_RESULT
     move(
         action,

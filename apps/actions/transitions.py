@@ -49,7 +49,7 @@ def move(
     record(Kind(f"action.{to}"), action, actor=actor, reason=reason, **(details or {}))
     if action.grant and to is State.DISPATCHED:
         uses.spend(action.id)
-    elif action.grant and to not in OPEN and action.dispatched_at is None:
+    elif action.grant and to not in OPEN and action.dispatched_at is None and action.is_intact:
         uses.release(action.grant, action.id)
     if to not in OPEN:
         Outbox.objects.filter(action=action).update(attend_at=None)

@@ -121,7 +121,7 @@ def _message(message: models.Message) -> Message:
     derived = {
         "kind": message.kind or None,
         "run": message.turn.run_id or None,
-        "ai_generated": by_model,
+        "ai_generated": by_model or bool(message.model),  # A follow-up's prompt may be a model's words.
         "model": message.model or None,
         "usage": message if by_model else None,
         "tool_calls": [

@@ -1,6 +1,7 @@
 """Answering a turn's tool calls, one at a time and in order. Callers hold the organization's lock."""
 
 from django.db.models import Max
+from django.utils.timezone import now
 from pydantic_core import from_json
 
 from apps.actions import checks, gate
@@ -102,12 +103,14 @@ def _may_go_on(turn: Turn, action: Action) -> None:
 
 
 def _withheld_because(action: Action, destination: str) -> str | None:
-    if action.result is None:
+    if not labels.holds_device_data(action):
         return None
-    if action.result.get("secret"):
+    if action.result and action.result.get("secret"):
         return "The device marked it as secret."
     if action.grant and not action.grant.standing and destination not in action.grant.exports:
         return "Its grant doesn't let results go to this model."
+    if action.grant and action.grant.expires_at and action.grant.expires_at <= now():
+        return str(Reason.GRANT_ENDED.label)
     if action.is_read and (lost := checks.authority_lost(action, action.device, policy_of(action.org_id))):
         return str(lost.reason.label)
     return None
@@ -122,14 +125,16 @@ def report(action: Action, destination: str) -> tuple[str, bool]:
     return results.of_action(action), action.state == State.SUCCEEDED
 
 
-def check_before_release(turn: Turn) -> None:
+def check_before_release(turn: Turn, destination: str) -> None:
     """A result may have waited, for an approval later in its group, say. So it is checked again as it leaves."""
     waiting = Call.objects.filter(turn__conversation=turn.conversation_id, released=False)
-    for call in waiting.exclude(label=None).select_related("action__device", "action__grant", "turn"):
-        if call.action and (why := _withheld_because(call.action, call.turn.destination)):
+    # One that is labelled for another model isn't leaving now, so it is checked if that model is ever asked again.
+    leaving = waiting.filter(label__destination=destination)
+    for call in leaving.select_related("action__device", "action__grant"):
+        if call.action and (why := _withheld_because(call.action, destination)):
             call.label = None
             _answer(call, results.withheld(why, state=call.action.state))
-    waiting.update(released=True)
+    leaving.update(released=True)
 
 
 def _answer_from_action(turn: Turn, call: Call, action: Action) -> None:
@@ -139,6 +144,8 @@ def _answer_from_action(turn: Turn, call: Call, action: Action) -> None:
 
 
 def _answer_from_request(turn: Turn, call: Call, request: PermissionRequest) -> None:
+    if request.policy_version != policy_of(request.org_id).version:
+        raise EndTurn(Turn.Reason.POLICY_CHANGED)
     if request.state != PermissionRequest.State.DECIDED:
         _answer(call, _request_result(turn, request, "Nothing was granted by it."))
         if turn.is_scheduled:

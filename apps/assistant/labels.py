@@ -16,11 +16,16 @@ class Label(Strict):
     expires_at: datetime | None = None
 
 
+def holds_device_data(action: Action) -> bool:
+    """The words of a device's error are its data too."""
+    return action.result is not None or bool(action.receipts and action.detail)
+
+
 def label_for(text: str, action: Action, destination: str) -> dict[str, Any] | None:
     """None where the text holds nothing from the device."""
-    if action.result is None:
+    if not holds_device_data(action):
         return None
-    expires_at = action.grant.expires_at if action.grant and action.is_read else None
+    expires_at = action.grant.expires_at if action.grant else None
     return Label(digest=text_digest(text), source=action.id, destination=destination, expires_at=expires_at).as_json()
 
 

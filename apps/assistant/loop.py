@@ -93,7 +93,7 @@ def _claim(turn: Turn) -> _Lease | None:
     except calls.EndTurn as ending:
         turns.end(turn, ending.reason, actor=SYSTEM)
         return None
-    calls.check_before_release(turn)
+    calls.check_before_release(turn, destination_of(connection))
     turn.state, turn.lease_until = Turn.State.ASKING, now() + LEASE
     turn.model, turn.destination, turn.rounds = connection.model, destination_of(connection), turn.rounds + 1
     turn.save()

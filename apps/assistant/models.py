@@ -70,6 +70,7 @@ class Turn(models.Model):
         INTERRUPTED = "interrupted", "The Manager was interrupted while the model was answering. Write again to go on."
         ACCESS_LOST = "access_lost", "The assistant no longer has access to this device."
         SWITCHED_OFF = "assistant_off", "The assistant is switched off for this device."
+        POLICY_CHANGED = "policy_changed", "The organization's policy changed, so the request no longer stands."
         BUDGET = "token_budget", "The run reached its token budget."
         NO_DECISION = "no_decision", "Nobody decided in time, so the run ended."
         UNKNOWN_OUTCOME = "unknown_outcome", "An action's outcome is unknown, so the run stopped for a person to look."

@@ -6,6 +6,7 @@ request begins with the one before it, which providers need for caching and for 
 
 import json
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from apps.actions.checks import effective_mode
 from apps.devices.models import Device
@@ -73,10 +74,16 @@ def scheduled_run(grants: Sequence[Grant]) -> str:
 def grants_held(grants: Iterable[Grant]) -> list[dict[str, object]]:
     return [
         {"operations": grant.operations, "resources": grant.resources, "uses_left": grant.uses_left}
-        | ({"approved_in_advance_with_params": grant.standing["params"]} if grant.standing else {})
+        | ({"approved_in_advance": _exec_input(grant.standing)} if grant.standing else {})
         | ({} if grant.exports or grant.standing else {"results": "shown to the person only"})
         for grant in grants
     ]
+
+
+def _exec_input(standing: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in standing.items() if name != "argv"} | {
+        "template": standing["template"]["name"]
+    }
 
 
 def _template_line(template: Template) -> str:

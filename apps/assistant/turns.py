@@ -38,8 +38,9 @@ def begin(conversation: Conversation, turn: Turn, *, actor: Actor, **details: tr
     turn.conversation = conversation = Conversation.objects.select_related("device").get(pk=conversation.pk)
     turn.revision, turn.destination = conversation.revision, saved_destination(conversation.org_id)
     if conversation.guided_run_id and not turn.run_id:
-        rehearsal = conversation.turns.filter(run_id=conversation.guided_run_id).earliest("created_at")
-        turn.run_id, turn.surface, turn.token_budget = rehearsal.run_id, rehearsal.surface, rehearsal.token_budget
+        last = conversation.turns.filter(run_id=conversation.guided_run_id).latest("revision")
+        turn.run_id, turn.surface = last.run_id, last.surface
+        turn.token_budget = max((last.token_budget or 0) - last.tokens, 0)  # The budget is the whole run's.
     turn.save(force_insert=True)
     _brief(turn)
     trail.record(Kind.TURN_STARTED, actor=actor, target=conversation, device_id=conversation.device_id, **details)

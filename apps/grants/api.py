@@ -1,7 +1,7 @@
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -12,7 +12,7 @@ from apps.grants.access import access_grant, access_request, visible_grants, vis
 from apps.grants.models import CommandTemplate
 from apps.grants.scopes import Item
 from apps.portal.api import ApiView, Empty, Reply, TextOrNull, endpoint, respond
-from edge_agent.protocol.base import Id
+from edge_agent.protocol.base import Id, lowered
 from edge_agent.protocol.templates import Param, Template
 from edge_agent.protocol.terms import Mode, OpClass
 
@@ -84,6 +84,14 @@ class PermissionRequest(Reply):
     created_at: datetime
     expires_at: datetime
 
+    @field_validator("receipt", mode="wrap")
+    @classmethod
+    def _null_if_damaged(cls, stored: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(stored)
+        except ValidationError:
+            return None
+
 
 class Grant(Reply):
     id: str
@@ -105,7 +113,7 @@ class Grant(Reply):
 
 class RequestFilter(BaseModel):
     device: Id | None = None
-    state: models.PermissionRequest.State | None = None
+    state: Annotated[models.PermissionRequest.State, BeforeValidator(lowered)] | None = None
 
 
 class PermissionRequests(ApiView):

@@ -1,5 +1,6 @@
 from django.db import models
 from django.utils.timezone import now
+from pydantic import TypeAdapter, ValidationError
 
 from apps.accounts.models import Organization, User
 from apps.core.ids import id_field
@@ -7,6 +8,8 @@ from apps.devices.models import Device
 from apps.grants.scopes import Item
 from edge_agent.protocol.templates import Template
 from edge_agent.protocol.terms import Mode
+
+_ITEMS = TypeAdapter(list[Item])
 
 
 class Policy(models.Model):
@@ -80,7 +83,11 @@ class PermissionRequest(models.Model):
 
     @property
     def items(self) -> list[Item]:
-        return [Item.model_validate(item) for item in self.asked]
+        """Empty only where the record is damaged."""
+        try:
+            return _ITEMS.validate_python(self.asked)
+        except ValidationError:
+            return []
 
     @property
     def topics(self) -> tuple[str, ...]:

@@ -2,10 +2,14 @@
 
 import json
 from dataclasses import dataclass
+from datetime import timedelta
+
+from django.utils.timezone import now
 
 from apps.devices.models import Device
 from apps.devices.upkeep import agent_line
 from apps.grants.scopes import Item, inside
+from edge_agent.protocol.frames import LEASE_S
 from edge_agent.protocol.operations import OPERATIONS
 from edge_agent.protocol.terms import OpClass, ResourceKind
 
@@ -21,6 +25,8 @@ def unreachable(device: Device, item: Item) -> Problem | None:
     readiness = device.readiness
     if readiness is None or device.revoked_at:
         return Problem("The device is not enrolled.")
+    if device.last_seen_at is None or device.last_seen_at <= now() - timedelta(seconds=LEASE_S):
+        return Problem("The device is offline. This can be approved once it is back.")
     if device.panic_at:
         return Problem("The panic switch is on for this device.")
     if readiness.locked:

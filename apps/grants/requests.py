@@ -102,6 +102,8 @@ def decide(request: PermissionRequest, decision: Decision, *, actor: Actor) -> R
         require(actor, request.device, Right.APPROVE)
         if decision.revision != request.revision:
             raise Conflict("That decision is for another revision of the request.", code="stale_revision")
+        if not request.items:
+            raise Conflict("The record of this request is damaged.", code="records_damaged")
         granted = _granted(request, decision)
         digest = _digest(request, granted)
         if request.state == State.DECIDED:
@@ -151,9 +153,18 @@ def _granted(request: PermissionRequest, decision: Decision) -> list[Item]:
 def _first_receipt(request: PermissionRequest, digest: str) -> Receipt:
     if digest != request.decision_digest:
         raise Conflict("This request was already decided differently.", code="already_decided")
-    if not request.receipt:
-        raise Conflict("This request was decided, but its receipt is missing.", code="receipt_missing")
-    return Receipt.model_validate(request.receipt)
+    if receipt := receipt_of(request):
+        return receipt
+    raise Conflict("This request was decided, but its receipt is missing.", code="receipt_missing")
+
+
+def receipt_of(request: PermissionRequest) -> Receipt | None:
+    """None where there is none, or where it is not the receipt of the decision that was made."""
+    try:
+        receipt = Receipt.model_validate(request.receipt)
+    except ValidationError:
+        return None
+    return receipt if _digest(request, [entry.item for entry in receipt.granted]) == request.decision_digest else None
 
 
 def _check_still_open(request: PermissionRequest, granted: list[Item]) -> None:
@@ -185,16 +196,22 @@ def _grant(request: PermissionRequest, item: Item) -> Grant:
     )
 
 
+def _scope(of: Item | Grant) -> tuple[object, ...]:
+    return of.operations, of.resources, of.exports, of.uses
+
+
 def claim_continuation(request: PermissionRequest, *, revision: int, conversation_version: int) -> None:
     """Let the turn go on from this decision, once. The caller holds the lock. Raises Unverifiable."""
-    try:
-        granted = [entry.item for entry in Receipt.model_validate(request.receipt).granted]
-    except ValidationError:
-        raise Unverifiable from None
+    receipt = receipt_of(request)
+    if receipt is None or not request.items:
+        raise Unverifiable
+    promised = {entry.grant: _scope(entry.item) for entry in receipt.granted}
+    if promised != {grant.id: _scope(grant) for grant in request.grants.all()}:
+        raise Unverifiable
     pending = Continuation.objects.filter(
         request=request,
         state=Continuation.State.PENDING,
-        decision_digest=_digest(request, granted),
+        decision_digest=request.decision_digest,
         request__revision=revision,
         request__conversation_version=conversation_version,
     )

@@ -67,8 +67,8 @@ def inside(path: str, folder: str) -> bool:
 def covers(granted: str, wanted: str, kind: ResourceKind) -> bool:
     if kind is ResourceKind.COMMAND:
         return granted == wanted
-    if granted == ANY:
-        return kind is not ResourceKind.FOLDER
+    if ANY in (granted, wanted):
+        return granted == ANY and kind is not ResourceKind.FOLDER
     if kind is ResourceKind.LOG and not wanted.startswith("/") and "journal" not in (granted, wanted):
         return granted.removesuffix(".service") == wanted.removesuffix(".service")
     return granted == wanted or inside(wanted, granted)

@@ -34,7 +34,7 @@ def exact_command(plan: Plan) -> dict[str, Any] | None:
     """What a standing grant fixes. None for a plan that can't be approved in advance."""
     if plan.template is None or plan.op_class is OpClass.DESTRUCTIVE:
         return None
-    return {"template": plan.template.as_json(), "params": plan.input["params"], "argv": plan.argv}
+    return plan.input | {"template": plan.template.as_json(), "argv": plan.argv}
 
 
 def _match(grant: Grant, plan: Plan, *, standing: bool) -> Match | None:
@@ -76,6 +76,6 @@ def spend(action_id: str) -> None:
 
 
 def release(grant: Grant, action_id: str) -> None:
-    if _settle(action_id, Reservation.State.RELEASED):
+    if grant.reservations.filter(pk=action_id).exists() and _settle(action_id, Reservation.State.RELEASED):
         Grant.objects.filter(pk=grant.pk).update(used=F("used") - 1)
         live.changed(*grant.topics)

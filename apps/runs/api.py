@@ -1,6 +1,7 @@
 from datetime import datetime
+from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -10,9 +11,10 @@ from apps.actions.reconciliation import FindingInput
 from apps.grants.access import visible_requests
 from apps.grants.api import PermissionRequest
 from apps.portal.api import ApiView, Empty, Reply, TextOrNull, endpoint, respond
-from apps.runs import controls, models, review
+from apps.runs import controls, models, review, settlement
 from apps.runs.access import access_run, visible_runs
 from apps.schedules.access import access_task
+from edge_agent.protocol.base import lowered
 
 
 class Run(Reply):
@@ -42,7 +44,7 @@ class RunDetail(Run):
 
 
 class RunFilter(BaseModel):
-    state: models.Run.State | None = None
+    state: Annotated[models.Run.State, BeforeValidator(lowered)] | None = None
 
 
 class _RunView(ApiView):
@@ -63,17 +65,13 @@ class _RunView(ApiView):
 
     def current(self, run_id: str, status: int = 200) -> Response:
         row = models.Run.objects.filter(pk=access_run(self.actor, run_id).id)
-        self.wait_until(run_id, lambda: _needs_nothing_but_a_person(row.get()))
+        self.wait_until(run_id, lambda: settlement.is_at_rest(row.get()))
         run = access_run(self.actor, run_id)
         more = {
             "permission_requests": list(visible_requests(self.actor).filter(run_id=run_id).order_by("created_at")),
             "summary": review.summary_of(run) if run.is_guided else None,
         }
         return respond(RunDetail.model_validate(self.fields_of([run])[0] | more), status)
-
-
-def _needs_nothing_but_a_person(run: models.Run) -> bool:
-    return not run.is_open or run.state == run.State.WAITING or (run.is_guided and run.started_at is None)
 
 
 class TaskRuns(_RunView):

@@ -26,6 +26,7 @@ def _ready_for_a_run(task: Task, actor: Actor) -> Task:
     if task.runs.filter(ended_at=None).exists():
         raise Conflict("This task has a run that is still open, and runs don't overlap.", code="run_open")
     publishing.require_no_open_question(task)
+    transitions.end_rehearsals(task)
     return task
 
 
@@ -54,7 +55,8 @@ def prepare_guided_run(task: Task, *, actor: Actor) -> Run:
             )
         if task.state == Task.State.ACTIVE:
             raise Conflict("Pause the task first, so that no scheduled run meets the guided one.", code="task_active")
-        transitions.end_rehearsals(task)
+        if task.state == Task.State.COMPLETED:  # Or an edit of its time would put it back on its schedule meanwhile.
+            lifecycle.pause(task, Task.Reason.BY_PERSON, actor=actor)
         return transitions.queue(Run(task=task, trigger=Run.Trigger.GUIDED, due_at=now()), actor=actor)
 
 
@@ -109,6 +111,7 @@ def call_off(run: Run, *, actor: Actor) -> None:
 def delete_task(task: Task, *, actor: Actor) -> None:
     with trail.changing(task.org_id):
         editing.delete_task(task, actor=actor)
+        publishing.catch_up_rehearsals(task)
         for run_id in task.runs.filter(ended_at=None).values_list("pk", flat=True):
             call_off(transitions.load(run_id), actor=actor)
         transitions.end_rehearsals(task)

@@ -50,6 +50,7 @@ class Run(models.Model):
         RESULT_UNAVAILABLE = "result_unavailable", "The result of a read was unavailable."
         REDACTION = "redaction_failed", "A result could not be redacted on the device."
         ACCESS_LOST = "access_lost", "Its owner no longer had access to the device."
+        POLICY_CHANGED = "policy_changed", "The organization's policy changed while it waited."
         SETTLED_LATE = "settled_late", "It had stopped at an unknown outcome, which the device has since reported."
         # Cancelled.
         CANCELLED = "cancelled", "Someone cancelled it."
@@ -88,6 +89,7 @@ class Run(models.Model):
             models.Index(fields=["org", "-requested_at"]),
             models.Index(fields=["attend_at"], condition=models.Q(attend_at__isnull=False), name="open_runs"),
             models.Index(fields=["org"], condition=models.Q(needs_finding=True), name="runs_that_need_a_finding"),
+            models.Index(fields=["ended_at"], condition=models.Q(state="unknown"), name="unknown_runs"),
         ]
         constraints = [
             models.UniqueConstraint(fields=["task"], condition=models.Q(ended_at=None), name="no_overlap"),

@@ -24,9 +24,20 @@ from edge_agent.protocol.base import digest_of
 def for_its_owner(task: Task, actor: Actor) -> Task:
     """The task as it stands under the lock, once its guided run has caught up with any message just sent."""
     require(actor, lifecycle.locked(task).device, Right.SCHEDULE)
+    catch_up_rehearsals(task)
+    return lifecycle.locked(task)
+
+
+def catch_up_rehearsals(task: Task) -> None:
     for run_id in transitions.rehearsing(task):
         settlement.settle(transitions.load(run_id))
-    return lifecycle.locked(task)
+
+
+def _end_rehearsals(task: Task) -> None:
+    """Before a task goes on its schedule, where a message that reopened a guided run would make two runs overlap."""
+    if task.runs.filter(trigger=Run.Trigger.GUIDED, ended_at=None).exists():
+        raise Conflict("A guided run is still open. Finish it or cancel it first.", code="guided_run_open")
+    transitions.end_rehearsals(task)
 
 
 def require_no_open_question(task: Task) -> None:
@@ -42,8 +53,7 @@ def publish(task: Task, given: Publication, *, actor: Actor) -> Task:
         task = for_its_owner(task, actor)
         if task.device.revoked_at:
             raise Conflict("This device was revoked.", code="revoked")
-        if task.runs.filter(trigger=Run.Trigger.GUIDED, ended_at=None).exists():
-            raise Conflict("A guided run is still open. Finish it or cancel it first.", code="guided_run_open")
+        _end_rehearsals(task)
         require_no_open_question(task)
         reviewed = review.review_of(task)
         if given.digest and given.digest != reviewed.digest:
@@ -54,7 +64,6 @@ def publish(task: Task, given: Publication, *, actor: Actor) -> Task:
         lifecycle.unpublish(task, actor=actor)
         for grant in grants:
             granting.give(grant, actor=actor)
-        transitions.end_rehearsals(task)
         task.published_at, task.published_under = now(), reviewed.under
         lifecycle.activate(task)
         task.next_due_at = was_due or task.next_due_at
@@ -129,8 +138,7 @@ def pause(task: Task, *, actor: Actor) -> Task:
 
 def resume(task: Task, *, actor: Actor) -> Task:
     with trail.changing(task.org_id):
-        task = lifecycle.locked(task)
-        require(actor, task.device, Right.SCHEDULE)
+        task = for_its_owner(task, actor)
         if task.state == Task.State.DRAFT:
             raise Conflict("This task is a draft. Publish it first.", code="not_published")
         if task.state != Task.State.PAUSED:
@@ -141,6 +149,7 @@ def resume(task: Task, *, actor: Actor) -> Task:
         elif reason := lifecycle.unfit(task):
             raise Conflict(str(reason.label), code=reason.value)
         else:
+            _end_rehearsals(task)
             lifecycle.activate(task)
         task.save()
         lifecycle.record(Kind.TASK_RESUMED, task, actor=actor)

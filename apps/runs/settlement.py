@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 
 from apps.actions import gate
 from apps.actions.models import Action
-from apps.actions.states import UNSENT
+from apps.actions.states import RAN, UNSENT
 from apps.actions.states import Reason as ActionReason
 from apps.actions.states import State as ActionState
 from apps.assistant import turns
 from apps.assistant.models import Call, Turn
 from apps.audit.actors import SYSTEM
 from apps.core import live
+from apps.grants.models import Reservation
 from apps.runs import transitions
 from apps.runs.models import Notice, Run, RunFinding
 from apps.schedules.models import Task
@@ -42,6 +43,7 @@ _BY_TURN: dict[str, Verdict] = {
     Turn.Reason.INTERRUPTED: Verdict(State.FAILED, Reason.INTERRUPTED),
     Turn.Reason.ACCESS_LOST: Verdict(State.FAILED, Reason.ACCESS_LOST),
     Turn.Reason.SWITCHED_OFF: Verdict(State.FAILED, Reason.ASSISTANT_OFF),
+    Turn.Reason.POLICY_CHANGED: Verdict(State.FAILED, Reason.POLICY_CHANGED),
     Turn.Reason.BUDGET: Verdict(State.FAILED, Reason.BUDGET),
     Turn.Reason.NO_DECISION: Verdict(State.FAILED, Reason.NO_DECISION),
     Turn.Reason.UNKNOWN_OUTCOME: Verdict(State.FAILED, Reason.SETTLED_LATE),
@@ -51,6 +53,7 @@ _BY_TURN: dict[str, Verdict] = {
 _BY_COMMAND_REASON: dict[str, Verdict] = {
     ActionReason.NO_DECISION: Verdict(State.MISSED, Reason.NO_DECISION),
     ActionReason.OFFLINE: Verdict(State.MISSED, Reason.DEVICE_OFFLINE),
+    ActionReason.POLICY_CHANGED: Verdict(State.FAILED, Reason.POLICY_CHANGED),
     ActionReason.CANCELLED: Verdict(State.CANCELLED, Reason.CANCELLED),
     ActionReason.PANIC: Verdict(State.CANCELLED, Reason.DEVICE_HELD),
 }
@@ -72,6 +75,8 @@ class Records:
     actions: list[Action]
     turns: list[Turn]
     calls: list[Call]
+    # Grants' ids, by the actions that reserved a use of them.
+    reserved: dict[str, str]
 
     @classmethod
     def of(cls, run: Run) -> "Records":
@@ -82,6 +87,7 @@ class Records:
                 Turn.objects.filter(run_id=run.id).select_related("awaiting", "awaiting_request").order_by("revision")
             ),
             list(Call.objects.filter(turn__run_id=run.id).only("name", "action")),
+            dict(Reservation.objects.filter(grant__holder_id=run.id).values_list("action_id", "grant")),
         )
 
     @property
@@ -89,13 +95,21 @@ class Records:
         return sum(turn.tokens for turn in self.turns)
 
     def verify(self) -> bool:
-        if not all(action.is_intact for action in self.actions):
+        if not all(action.is_intact and (action.receipts or action.state not in RAN) for action in self.actions):
+            return False
+        if self.reserved != {action.id: action.grant_id for action in self.actions if action.grant_id}:
             return False
         if self.run.task.kind == Task.Kind.TEMPLATE:
             return len(self.actions) == 1
         called = {call.action_id: call.name for call in self.calls if call.action_id}
-        whole = bool(self.turns) and all(turn.reason != Turn.Reason.DAMAGED for turn in self.turns)
+        whole = bool(self.turns) and all(map(_is_whole, self.turns))
         return whole and called == {action.id: action.op for action in self.actions}
+
+
+def _is_whole(turn: Turn) -> bool:
+    if turn.ended_at is None:
+        return turn.awaiting_request is None or bool(turn.awaiting_request.items)
+    return turn.state == Turn.State.SUCCEEDED or turn.reason in _BY_TURN
 
 
 def verdict_of(records: Records) -> Verdict:
@@ -157,7 +171,21 @@ def settle(run: Run) -> None:
 
 def _continued(run: Run, records: Records) -> bool:
     ended_at = run.ended_at
-    return run.is_guided and ended_at is not None and any(turn.created_at > ended_at for turn in records.turns)
+    if not run.is_guided or ended_at is None:
+        return False
+    return any(turn.ended_at is None or turn.created_at > ended_at for turn in records.turns)
+
+
+def is_at_rest(run: Run) -> bool:
+    """Whether it has ended or needs a person, by its records too: its own row follows them a moment later."""
+    if run.started_at is None:
+        return run.is_guided or not run.is_open
+    if not run.is_open:
+        return not (run.is_guided and _continued(run, Records.of(run)))
+    if run.state != State.WAITING:
+        return False
+    verdict = verdict_of(Records.of(run))
+    return (verdict.state, verdict.reason) == (run.state, run.reason)
 
 
 def _halt(records: Records, verdict: Verdict) -> None:

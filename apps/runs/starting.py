@@ -2,7 +2,6 @@
 
 from datetime import datetime
 
-from cronsim import CronSimError
 from django.utils.timezone import now
 
 from apps.actions import gate
@@ -32,11 +31,7 @@ def fall_due(task_id: str) -> None:
         if reason := lifecycle.unfit(task):
             transitions.pause_and_tell(task, reason)
             return
-        try:
-            due_at, missed = _take_due_times(task)
-        except (CronSimError, KeyError, ValueError):  # Left due, it would be first in every scan.
-            transitions.pause_and_tell(task, Task.Reason.DAMAGED)
-            return
+        due_at, missed = _take_due_times(task)
         try_to_start(
             transitions.queue(Run(task=task, trigger=Run.Trigger.SCHEDULE, due_at=due_at, missed=missed), actor=SYSTEM)
         )
@@ -68,7 +63,7 @@ def try_to_start(run: Run) -> None:
         transitions.finish(run, Run.State.CANCELLED, Run.Reason.TASK_CHANGED)
         return
     held = hindrance(run)
-    if (not held or run.start_by <= now()) and run.trigger == Run.Trigger.SCHEDULE:
+    if not held and run.trigger == Run.Trigger.SCHEDULE:
         _fold_in_later_times(run)
     if run.start_by <= now():
         transitions.finish(run, Run.State.MISSED, run.reason or held or Run.Reason.TOO_LATE)
@@ -83,18 +78,20 @@ def _called_off(run: Run) -> bool:
     if task.published_at is None or task.revision != run.task_revision:
         return True
     if run.trigger == Run.Trigger.SCHEDULE:
-        return task.state != Task.State.ACTIVE
+        return task.state == Task.State.PAUSED
     return lifecycle.unfit(task) is not None  # A paused task can still be run by hand.
 
 
 def _fold_in_later_times(run: Run) -> None:
-    """So that a device that comes back gets one run, not this one and then another at once."""
+    """So that a device that comes back gets one run, not this one and then another at once.
+
+    A run that is missed takes no later time with it, since that time has a window of its own.
+    """
     task = run.task
     if task.next_due_at and task.next_due_at <= now():
         run.due_at, earlier = _take_due_times(task)
         run.missed = min(run.missed + earlier + 1, timing.MAX_COUNTED)
-        if hindrance(run) is None:
-            run.start_by = run.due_at + task.window
+        run.start_by = run.due_at + task.window
 
 
 def hindrance(run: Run) -> Run.Reason | None:
@@ -143,4 +140,4 @@ def _begin_turn(run: Run, turn: Turn, briefing: str, actor: Actor) -> None:
     turn.run_id, turn.token_budget = run.id, task.token_budget
     turns.begin(run.conversation, turn, actor=actor, run=run.id)
     turns.add_message(turn, Message.Role.BRIEFING, briefing, kind="run")
-    turns.add_message(turn, Message.Role.USER, task.prompt, kind="task_prompt")
+    turns.add_message(turn, Message.Role.USER, task.prompt, kind="task_prompt", model=task.proposed_by_model)

@@ -1,9 +1,12 @@
 """Every query here starts from a small index of due or open rows, so history doesn't slow a scan."""
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, Q
 from django.utils.timezone import now
 
 from apps.accounts.models import User
+from apps.actions.models import Action
+from apps.actions.states import Reason as ActionReason
+from apps.actions.states import State as ActionState
 from apps.actions.transitions import RUN_TOUCHED
 from apps.assistant.models import Turn
 from apps.audit import trail
@@ -47,9 +50,12 @@ def attend_runs() -> None:
 @jobs.scan(every_s=10)
 def attend_ended_runs() -> None:
     """For a lost wake-up about a run that has ended and can still change: by a late receipt, or by a message."""
-    unknown = Run.objects.filter(needs_finding=True, state=Run.State.UNKNOWN).values_list("pk", flat=True)
+    doubts = Action.objects.filter(run_id=OuterRef("pk"), state=ActionState.UNKNOWN)
+    doubts = doubts.exclude(reason=ActionReason.RESULT_UNAVAILABLE)
+    answered = ~Exists(doubts) | (Q(needs_finding=True) & ~Exists(doubts.filter(finding=None)))
+    unknown = Run.objects.filter(answered, state=Run.State.UNKNOWN, reason=Run.Reason.UNKNOWN_OUTCOME)
     asked = Turn.objects.filter(ended_at=None, surface=Surface.GUIDED_RUN).values_list("run_id", flat=True)
-    jobs.each([*unknown[: jobs.BATCH], *asked[: jobs.BATCH]], attend_run)
+    jobs.each([*unknown.values_list("pk", flat=True)[: jobs.BATCH], *asked[: jobs.BATCH]], attend_run)
 
 
 @jobs.job(lifecycle.TASK_CHANGED)

@@ -48,9 +48,10 @@ def queue(run: Run, *, actor: Actor) -> Run:
 
 def carry_on(run: Run, state: Run.State, reason: str = "") -> None:
     """The run stays open, or, for a guided run that got another message, is open again."""
+    if (run.state, run.reason) != (state, reason):
+        live.changed(*run.topics)
     run.state, run.reason, run.ended_at, run.attend_at = state, reason, None, now() + LOOK_AGAIN
     run.save()
-    live.changed(*run.topics)
 
 
 def finish(run: Run, state: Run.State, reason: str = "", *, actor: Actor = SYSTEM, needs_finding: bool = False) -> None:
@@ -66,7 +67,8 @@ def finish(run: Run, state: Run.State, reason: str = "", *, actor: Actor = SYSTE
             lifecycle.pause(run.task, Task.Reason.UNKNOWN_OUTCOME if unknown else Task.Reason.GUIDED_RUN, actor=SYSTEM)
         return
     granting.end_for_run(run.id, run.org_id)
-    _count(run, as_attempt=not refined)
+    if not (refined and run.task.runs.filter(requested_at__gt=run.requested_at).exists()):
+        _count(run, as_attempt=not refined)  # Old news says nothing of how the task is doing now.
 
 
 def _count(run: Run, *, as_attempt: bool) -> None:

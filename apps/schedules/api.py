@@ -1,8 +1,8 @@
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 from django.utils.timezone import now
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -10,7 +10,7 @@ from apps.portal.api import ApiView, Empty, Reply, TextOrNull, endpoint, respond
 from apps.runs import controls, publishing, review
 from apps.schedules import editing, inputs, models, timing
 from apps.schedules.access import access_task, visible_tasks
-from edge_agent.protocol.base import Id
+from edge_agent.protocol.base import Id, lowered
 
 
 class Task(Reply):
@@ -56,7 +56,7 @@ class Times(Reply):
 
 class TaskFilter(BaseModel):
     device: Id | None = None
-    state: models.Task.State | None = None
+    state: Annotated[models.Task.State, BeforeValidator(lowered)] | None = None
 
 
 class Preview(ApiView):

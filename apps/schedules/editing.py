@@ -97,7 +97,7 @@ def _apply(task: Task, given: TaskChange) -> None:
     if given.cron:
         task.cron, task.at = given.cron, None
     elif given.at and (at := timing.in_utc(given.at, task.timezone)) != task.at:
-        if at < now() - _JUST_NOW:
+        if at < now() - _JUST_NOW or (task.last_due_at and at <= task.last_due_at):
             raise Invalid.of({"at": ["is in the past"]})
         task.cron, task.at = "", at
     _check_target(task)

@@ -34,7 +34,7 @@ def _propose(turn: Turn, call: Call, wanted: FollowUp) -> str:
         proposed_by_model=turn.model,
     )
     given = NewTask(
-        name=Truncator(one_line(wanted.prompt[:500])).chars(60)[:100],
+        name=Truncator(one_line(wanted.prompt[:500])).chars(60)[:100] or "Follow-up",
         device=conversation.device_id,
         prompt=wanted.prompt,
         at=now() + timedelta(minutes=wanted.in_minutes),

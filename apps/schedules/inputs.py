@@ -2,11 +2,11 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from apps.core.text import Name
 from apps.schedules.timing import Cron, Moment, Zone
-from edge_agent.protocol.base import Id, NoNul, Strict
+from edge_agent.protocol.base import Digest, Id, NoNul, Strict, lowered
 from edge_agent.protocol.commands import ParamName, ParamValue, TemplateName
 
 MAX_PROMPT_BYTES = 16 * 1024
@@ -79,7 +79,9 @@ class Standing(Strict):
 class Publication(Strict):
     standing: Standing | None = None
     system_reads: bool = Field(False, description="For an automation: also the system reads that it didn't rehearse.")
-    digest: str | None = Field(None, max_length=64, description="Of the review that was read. If it differs, a 409.")
+    digest: Annotated[Digest, BeforeValidator(lowered)] | None = Field(
+        None, description="Of the review that was read. If it differs, a 409."
+    )
 
 
 class Preview(Strict):

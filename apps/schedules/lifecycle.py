@@ -10,7 +10,7 @@ from apps.audit import trail
 from apps.audit.actors import Actor, Surface
 from apps.audit.kinds import Kind
 from apps.core import jobs, live
-from apps.core.errors import Missing
+from apps.core.errors import Conflict, Missing
 from apps.devices.access import Right, rights
 from apps.grants import granting
 from apps.grants.models import Grant
@@ -53,12 +53,16 @@ def unfit(task: Task) -> Task.Reason | None:
         return Task.Reason.DEVICE_REVOKED
     if Right.SCHEDULE not in rights(person(task.owner, Surface.SYSTEM), task.device):
         return Task.Reason.ACCESS_LOST
+    if not task.schedule_is_readable:
+        return Task.Reason.DAMAGED
     reviewed = task.published_under or {}
     return next((Task.Reason(name) for name, value in circumstances(task).items() if reviewed.get(name) != value), None)
 
 
 def activate(task: Task) -> None:
     """From now on: times that passed while it was not active are not made up for. The caller saves it."""
+    if not task.schedule_is_readable:
+        raise Conflict(str(Task.Reason.DAMAGED.label), code=Task.Reason.DAMAGED.value)
     upcoming = task.times_after(now(), 1)
     task.next_due_at = upcoming[0] if upcoming else None
     task.state, task.reason, task.failures = Task.State.ACTIVE if upcoming else Task.State.COMPLETED, "", 0

@@ -105,7 +105,13 @@ class Task(models.Model):
         return str(self.Reason(self.reason).label) if self.reason else ""
 
     @property
+    def schedule_is_readable(self) -> bool:
+        return bool(self.cron or self.at) and timing.is_readable(self.cron, self.timezone)
+
+    @property
     def schedule_in_words(self) -> str:
+        if not self.schedule_is_readable:
+            return str(self.Reason.DAMAGED.label)
         if self.at:
             return f"Once, on {self.at.astimezone(ZoneInfo(self.timezone)):%d %b %Y at %H:%M} ({self.timezone})"
         return f"{timing.in_words(self.cron)} ({self.timezone})"
@@ -117,5 +123,5 @@ class Task(models.Model):
     def times_after(self, moment: datetime, count: int = 10) -> list[datetime]:
         """A single time stays due until it has had its run, however late that is."""
         if self.at:
-            return [] if self.last_due_at == self.at else [self.at]
+            return [] if self.last_due_at and self.last_due_at >= self.at else [self.at]
         return timing.next_times(self.cron, self.timezone, max(moment, self.last_due_at or moment), count)

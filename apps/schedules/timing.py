@@ -8,7 +8,9 @@ from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, StringConstraints
+
+from edge_agent.protocol.base import lowered
 
 MAX_COUNTED = 10_000
 _NICKNAMES = {
@@ -57,7 +59,15 @@ def _plausible(moment: datetime) -> datetime:
 _Short = StringConstraints(strip_whitespace=True, max_length=200)
 Cron = Annotated[str, _Short, AfterValidator(_cron)]
 Zone = Annotated[str, _Short, AfterValidator(_zone)]
-Moment = Annotated[datetime, AfterValidator(_plausible)]
+Moment = Annotated[datetime, BeforeValidator(lowered), AfterValidator(_plausible)]
+
+
+def is_readable(cron: str, zone: str) -> bool:
+    """Of a stored schedule, whose cron is empty if it has a single time. An upgrade can take a zone away."""
+    try:
+        return _zone(zone) == zone and (not cron or _cron(cron) == cron)
+    except ValueError:
+        return False
 
 
 def in_utc(moment: datetime, zone: str) -> datetime:
