@@ -50,9 +50,8 @@ _DATABASE_FILE = DATA_DIR / "manager.sqlite3"
 _DATABASE_FILE.touch(mode=0o600)  # SQLite gives its journal files the same mode.
 DATABASES: dict[str, dict[str, Any]] = {
     "default": {
-        "ENGINE": "django.db.backends.sqlite3",
+        "ENGINE": "lcxl_site.sqlite",
         "NAME": _DATABASE_FILE,
-        "CONN_MAX_AGE": None,
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
