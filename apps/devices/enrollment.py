@@ -11,13 +11,13 @@ from apps.accounts.models import ADMINS, Organization
 from apps.audit import trail
 from apps.audit.actors import Actor, Surface
 from apps.audit.kinds import Kind
-from apps.core import live
+from apps.core import keys, live
 from apps.core.errors import Conflict, Forbidden
 from apps.core.ids import new_secret, text_digest
 from apps.core.text import one_line
 from apps.devices.models import Device, EnrollmentToken
 from edge_agent.protocol.base import Strict
-from edge_agent.protocol.enrollment import KEY_REVOKED, EnrollRequest
+from edge_agent.protocol.enrollment import KEY_REVOKED, OTHER_MANAGER, EnrollRequest
 from edge_agent.protocol.signatures import Purpose, verify
 
 
@@ -60,6 +60,8 @@ def revoke_enrollment_token(token: EnrollmentToken, *, actor: Actor) -> None:
 def enroll(request: EnrollRequest) -> Device:
     if not verify(request.public_key, request.signature, Purpose.ENROLL, request.token, request.public_key):
         raise Forbidden("The request is not signed by the key that it presents.", code="bad_signature")
+    if request.manager_key not in (None, keys.public_key()):
+        raise Conflict("This machine is enrolled with another Manager. Add --force to leave it.", code=OTHER_MANAGER)
     token = EnrollmentToken.objects.filter(digest=text_digest(request.token.strip())).first()
     if token is None:
         raise Forbidden("This Manager doesn't know that token. Copy the whole line again.", code="token_unknown")

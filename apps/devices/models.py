@@ -105,3 +105,8 @@ def link_topic(device_id: str) -> str:
 def watch_topic(device_id: str) -> str:
     """Tells the link's holder that someone is looking at the device."""
     return f"{device_id}.watch"
+
+
+def expect_topic(device_id: str) -> str:
+    """Tells the link's holder that a command waits for approval, so that the device can get ready."""
+    return f"{device_id}.expect"

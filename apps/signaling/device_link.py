@@ -9,12 +9,14 @@ from typing import Any
 
 from apps.core import keys
 from apps.devices import presence
-from apps.devices.models import link_topic, watch_topic
+from apps.devices.models import expect_topic, link_topic, watch_topic
 from apps.signaling.base import Consumer, in_database
 from apps.signaling.link_session import LinkOver, LinkSession
 from edge_agent.protocol import VERSIONS
 from edge_agent.protocol.frames import (
+    MAX_EXPECT_S,
     Challenge,
+    Expect,
     Hello,
     ManagerFrame,
     ProtocolViolation,
@@ -75,6 +77,8 @@ class DeviceLink(Consumer):
             return
         if message["topic"] == watch_topic(self.session.link.device_id):
             await self.write(Watch(seconds=WATCH_S))
+        elif message["topic"] == expect_topic(self.session.link.device_id):
+            await self.write(Expect(seconds=MAX_EXPECT_S))
         else:
             await self._step(self.session.attend)
 
@@ -96,7 +100,7 @@ class DeviceLink(Consumer):
 
         await self._step(authenticate)
         if self.session:
-            await self.listen_to([link_topic(hello.device), watch_topic(hello.device)])
+            await self.listen_to([link_topic(hello.device), watch_topic(hello.device), expect_topic(hello.device)])
             await self._step(self.session.attend)
             self.start_timer(self._retire_older_links(self.session))
 
