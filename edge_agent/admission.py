@@ -5,19 +5,21 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from edge_agent import evidence
+from edge_agent import evidence, writes
 from edge_agent.config import Config
 from edge_agent.policy import Policy
-from edge_agent.protocol.commands import OUTPUT_LIMIT_BYTES
+from edge_agent.protocol import blocklist
+from edge_agent.protocol.commands import OUTPUT_LIMIT_BYTES, ExecInput
 from edge_agent.protocol.frames import Dispatch, Seal
 from edge_agent.protocol.operations import EXEC
 from edge_agent.protocol.plans import Plan, build_plan
 from edge_agent.protocol.signatures import Purpose, verify
 from edge_agent.protocol.terms import DeviceReason as Reason
-from edge_agent.protocol.terms import Mode
+from edge_agent.protocol.terms import Mode, OpClass, Shell
 
-OPERATIONS = evidence.HANDLED | {EXEC.name}
+OPERATIONS = evidence.HANDLED | writes.HANDLED | {EXEC.name}
 MAX_READS = 8
+MAX_WRITES = 4
 
 
 class Refusal(Exception):
@@ -39,10 +41,11 @@ class Situation:
     shells: Mapping[str, str]
     commands_running: int
     reads_running: int
+    writes_running: int
 
 
-def reach_of(config: Config) -> evidence.Reach:
-    return evidence.Reach(allow_logs=config.allow_logs, read_roots=config.read_roots)
+def reach_of(config: Config, within: str | None) -> evidence.Reach:
+    return evidence.Reach(config.allow_logs, config.read_roots, config.write_roots, within)
 
 
 def admit(frame: Dispatch, now: Situation) -> Plan:
@@ -59,19 +62,24 @@ def admit(frame: Dispatch, now: Situation) -> Plan:
         raise Refusal(Reason.UNSUPPORTED, "This agent doesn't have that operation.")
     if not plan.is_read:
         if seal.approver is None:
-            raise Refusal(Reason.BAD_SEAL, "The seal names nobody who approved the command.")
+            raise Refusal(Reason.BAD_SEAL, "The seal names nobody who approved this.")
         if config.ceiling is Mode.SUGGEST:
-            raise Refusal(Reason.CEILING, "The device's ceiling is suggest, so it runs no command.")
+            raise Refusal(Reason.CEILING, "The device's ceiling is suggest, so it runs no command and writes no file.")
         _check_command(plan, config)
     _check_basis(plan, now)
-    if plan.is_read:
-        if why := evidence.refusal(plan.op, plan.typed_input, reach_of(config)):
-            raise Refusal(Reason.POLICY, why)
-        if now.reads_running >= MAX_READS:
-            raise Refusal(Reason.BUSY, f"The device is already busy with {MAX_READS} reads.")
-    elif now.commands_running >= config.max_concurrent:
-        raise Refusal(Reason.BUSY, f"The device is at its limit of commands at once ({config.max_concurrent}).")
+    if seal.standing:
+        _check_standing(plan, config)
+    if plan.op != EXEC.name and (why := evidence.refusal(plan.op, plan.typed_input, reach_of(config, plan.within))):
+        raise Refusal(Reason.POLICY, why)
+    _check_room(plan, now)
     return plan
+
+
+def warm_up() -> None:
+    """Load what admitting a first command would have to."""
+    Seal.model_rebuild()
+    ExecInput.model_rebuild()
+    blocklist.check_script("true", Shell.SH)
 
 
 def _open_seal(frame: Dispatch, now: Situation) -> Seal:
@@ -97,6 +105,24 @@ def _open_seal(frame: Dispatch, now: Situation) -> Seal:
     return seal
 
 
+def _check_standing(plan: Plan, config: Config) -> None:
+    if config.ceiling is not Mode.STANDING:
+        raise Refusal(Reason.CEILING, f"The device's ceiling is {config.ceiling}, so nothing is approved in advance.")
+    if plan.basis != "template" or plan.op_class is OpClass.DESTRUCTIVE:
+        raise Refusal(Reason.BAD_SEAL, "Only a template that is not destructive can be approved in advance.")
+
+
+def _check_room(plan: Plan, now: Situation) -> None:
+    if plan.is_read:
+        if now.reads_running >= MAX_READS:
+            raise Refusal(Reason.BUSY, f"The device is already busy with {MAX_READS} reads.")
+    elif plan.op != EXEC.name:
+        if now.writes_running >= MAX_WRITES:
+            raise Refusal(Reason.BUSY, f"The device is already busy with {MAX_WRITES} writes.")
+    elif now.commands_running >= (limit := now.policy.config.max_concurrent):
+        raise Refusal(Reason.BUSY, f"The device is at its limit of commands at once ({limit}).")
+
+
 def _check_command(plan: Plan, config: Config) -> None:
     try:
         blocked = plan.blocked_by()
@@ -119,6 +145,7 @@ def _check_basis(plan: Plan, now: Situation) -> None:
             template=plan.template,
             shells=now.shells,
             max_runtime_s=now.policy.config.max_runtime_s,
+            within=plan.within,
         )
     except ValidationError:
         raise Refusal(Reason.BAD_BASIS, "The plan's input doesn't fit its operation.") from None

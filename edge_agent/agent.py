@@ -1,23 +1,28 @@
 """The device's answers to the Manager. Whatever it says of an action, the ledger has said first."""
 
 import asyncio
+import gc
 import logging
 import sqlite3
 from contextlib import suppress
 
-from edge_agent import admission, facts
+from edge_agent import admission, facts, forks, host
 from edge_agent.folder import Folder
 from edge_agent.identity import Identity
-from edge_agent.ledger import Ledger
+from edge_agent.ledger import Ledger, Work
 from edge_agent.link import Link, Order
 from edge_agent.policy import Policy
 from edge_agent.protocol import frames
 from edge_agent.protocol.frames import Ending
-from edge_agent.protocol.terms import DeviceReason, Outcome
-from edge_agent.reads import Reads
+from edge_agent.protocol.operations import EXEC
+from edge_agent.protocol.plans import Plan
+from edge_agent.protocol.terms import DeviceReason, Mode, Outcome
+from edge_agent.reads import READ_LOST, Reads
 from edge_agent.runs import Runs
 from edge_agent.state import State
 from edge_agent.supervisor import STOP_DETAILS, STOP_LOCKED
+from edge_agent.supervisor.system import clock
+from edge_agent.writes import WRITE_LOST, Writes
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +31,8 @@ NEVER_RECEIVED = Ending(
     reason=DeviceReason.NEVER_RECEIVED,
     detail="The device never accepted this action, and now never will.",
 )
-READ_LOST = Ending(
-    outcome=Outcome.UNKNOWN,
-    reason=DeviceReason.RESULT_UNAVAILABLE,
-    detail="The agent was interrupted during the read.",
-)
+# How long after its last work the daemon hands free memory back.
+SETTLE_S = 5
 
 
 class Agent:
@@ -42,17 +44,20 @@ class Agent:
         self.ledger = Ledger(folder.ledger, identity.device)
         self._runs = Runs(folder.runs, self.ledger.id, identity.secrets, self._output, self._end)
         self._reads = Reads(identity.secrets, self._end)
+        self._writes = Writes(folder, identity.secrets, self._end)
+        self._trim_at: float | None = clock()
         self.facts, self._shells = facts.gather(folder), facts.prove_shells()
         self._policy = Policy.read(folder)
         self._unsaved: dict[str, Ending] = {}
         open_actions = self.ledger.open_actions()
-        self._runs.recover([action for action, is_command in open_actions.items() if is_command])
-        for action, is_command in open_actions.items():
-            if not is_command:
-                self._end(action, READ_LOST)
+        self._runs.recover([action for action, work in open_actions.items() if work is Work.COMMAND])
+        for action, work in open_actions.items():
+            if work is not Work.COMMAND:
+                self._end(action, READ_LOST if work is Work.READ else WRITE_LOST)
 
     def close(self) -> None:
         self._reads.stop_all("The agent was shutting down.")
+        self._writes.close()
         self._runs.close()
         self.ledger.close()
 
@@ -88,6 +93,15 @@ class Agent:
         self._runs.stop_all(request)
         self._reads.stop_all(STOP_DETAILS[request])
 
+    def rest(self) -> None:
+        """Give up the processes and memory that only work needs."""
+        self._runs.rest()
+        forks.reap()
+        if self._trim_at is not None and clock() >= self._trim_at:
+            self._trim_at = None
+            gc.collect()
+            host.return_free_memory()
+
     def save_pending_endings(self) -> None:
         for action, ending in list(self._unsaved.items()):
             self._end(action, ending)
@@ -109,9 +123,16 @@ class Agent:
                     self._answer([order.action])
                 case frames.Ack():
                     self.ledger.acknowledge(order.action)
+                case frames.Expect():
+                    self._expect(order.seconds)
         except sqlite3.Error as error:
             # Silence claims nothing. The Manager asks again, and is answered once the ledger can be written.
             self._state.fail(f"Cannot write the ledger, so nothing new starts: {error}.")
+
+    def _expect(self, seconds: int) -> None:
+        if not self._policy.locked and self._policy.config.ceiling is not Mode.SUGGEST:
+            self._runs.expect(seconds)
+            admission.warm_up()
 
     def _answer(self, actions: list[str]) -> None:
         try:
@@ -128,7 +149,8 @@ class Agent:
         self.apply_policy()
         try:
             plan = admission.admit(frame, self._situation(link))
-            if not plan.is_read:
+            work = Work.COMMAND if plan.op == EXEC.name else Work.READ if plan.is_read else Work.WRITE
+            if work is Work.COMMAND:
                 self._runs.prepare(action, plan)
         except admission.Refusal as refusal:
             self._refuse(action, refusal.reason, refusal.detail)
@@ -140,16 +162,24 @@ class Agent:
             self._refuse(action, DeviceReason.CANNOT_START, f"The agent could not take this on: {why}.")
             return
         try:
-            self.ledger.accept(action, plan.digest, is_command=not plan.is_read)
+            self.ledger.accept(action, plan.digest, work)
         except sqlite3.Error:
             self._runs.discard(action)
             raise
         link.send(frames.Report(action=action, digest=plan.digest, sequence=self.ledger.sequence))
-        if plan.is_read:
-            self._reads.start(action, plan, admission.reach_of(self._policy.config))
-        else:
-            self._runs.start(action)
+        self._start(action, plan, work)
         log.info("Accepted %s (%s).", action, plan.op)
+
+    def _start(self, action: str, plan: Plan, work: Work) -> None:
+        if work is Work.COMMAND:
+            self._runs.start(action)
+            return
+        workers = self._reads if work is Work.READ else self._writes
+        try:
+            workers.start(action, plan, admission.reach_of(self._policy.config, plan.within))
+        except OSError as error:
+            detail = f"The agent could not start a process for this: {error.strerror}."
+            self._end(action, Ending(outcome=Outcome.NOT_STARTED, reason=DeviceReason.CANNOT_START, detail=detail))
 
     def _situation(self, link: Link) -> admission.Situation:
         return admission.Situation(
@@ -162,6 +192,7 @@ class Agent:
             shells=self._shells,
             commands_running=self._runs.running,
             reads_running=self._reads.running,
+            writes_running=self._writes.running,
         )
 
     def _refuse(self, action: str, reason: DeviceReason, detail: str) -> None:
@@ -170,6 +201,7 @@ class Agent:
         log.warning("Refused %s: %s.", action, reason)
 
     def _end(self, action: str, ending: Ending) -> None:
+        self._trim_at = clock() + SETTLE_S
         try:
             self.ledger.end(action, ending)
         except sqlite3.Error as error:

@@ -87,6 +87,7 @@ async def _tend(agent: Agent, folder: Folder) -> None:
                 return
         agent.apply_policy()
         agent.save_pending_endings()
+        agent.rest()
         if clock() >= resend_at:
             resend_at = clock() + RESEND_S
             agent.report_unacknowledged()

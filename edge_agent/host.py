@@ -1,5 +1,6 @@
 """What the daemon and the command line need of the operating system. This is the Linux form."""
 
+import ctypes
 import fcntl
 import os
 import pwd
@@ -46,6 +47,21 @@ def is_held(path: Path) -> bool:
     except FileNotFoundError:
         pass
     return False
+
+
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+
+
+def keep_heap_small() -> None:
+    """Left alone, glibc gives each thread a heap, and stops returning large blocks once it has seen one freed."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, 512 << 10)
+
+
+def return_free_memory() -> None:
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # musl has none, and needs none.
+        trim(0)
 
 
 @cache

@@ -16,11 +16,15 @@ from edge_agent.folder import Folder, write_private
 from edge_agent.identity import Identity, key_from, new_secret
 from edge_agent.protocol import RELEASE
 from edge_agent.protocol.base import field_errors
-from edge_agent.protocol.enrollment import ENROLL_PATH, KEY_REVOKED, EnrollReply, EnrollRequest
+from edge_agent.protocol.enrollment import ENROLL_PATH, KEY_REVOKED, OTHER_MANAGER, EnrollReply, EnrollRequest
 from edge_agent.protocol.signatures import Purpose, public_text, sign
 
 TIMEOUT_S = 30
 MAX_REPLY_BYTES = 64 << 10
+
+
+class _OtherManager(AgentError):
+    """The server is not the Manager whose key is pinned."""
 
 
 def enroll(folder: Folder, server: str, token: str, *, name: str | None, force: bool, allow_plain: bool) -> Identity:
@@ -37,27 +41,28 @@ def enroll(folder: Folder, server: str, token: str, *, name: str | None, force: 
         allow_plain = allow_plain or bool(current and current.server == server and current.allow_plain)
         use_proxy = check_route(server, allow_plain=allow_plain)
 
+        pinned = current.manager_key if current and not force else None
+
         def join(secret: str) -> Identity:
-            reply = _post(server, _request(secret, token, name), use_proxy=use_proxy)
-            return Identity(**reply.model_dump(), server=server, allow_plain=allow_plain, private_key=secret)
+            with suppress(_OtherManager):
+                reply = _post(server, _request(secret, token, name, pinned), use_proxy=use_proxy)
+                if pinned in (None, reply.manager_key):
+                    return Identity(**reply.model_dump(), server=server, allow_plain=allow_plain, private_key=secret)
+            raise AgentError(
+                f"This device is enrolled with another Manager ({current and current.server}), and stays so. "
+                f"To leave it for {server}, add --force."
+            )
 
         identity = None
         if current and not force:
             with suppress(Revoked):
                 identity = join(current.private_key)
-            if identity and identity.manager_key != current.manager_key:
-                raise AgentError(
-                    f"This device is enrolled with another Manager ({current.server}), and stays so. "
-                    f"To leave it for {server}, add --force."
-                )
         if not identity:
             try:
                 identity = join(_joining_secret(folder, current))
             except Revoked:
                 folder.joining_key.unlink()
                 identity = join(_joining_secret(folder, current))
-            if current and not force and identity.manager_key != current.manager_key:
-                raise AgentError(f"This device is enrolled with another Manager ({current.server}). Add --force.")
         identity.save(folder)
         folder.joining_key.unlink(missing_ok=True)
         return identity
@@ -75,7 +80,7 @@ def _joining_secret(folder: Folder, current: Identity | None) -> str:
     return secret
 
 
-def _request(secret: str, token: str, name: str | None) -> EnrollRequest:
+def _request(secret: str, token: str, name: str | None, manager_key: str | None) -> EnrollRequest:
     key = key_from(secret)
     public = public_text(key)
     try:
@@ -84,6 +89,7 @@ def _request(secret: str, token: str, name: str | None) -> EnrollRequest:
             public_key=public,
             signature=sign(key, Purpose.ENROLL, token, public),
             name=socket.gethostname()[:100] if name is None else name,
+            manager_key=manager_key,
         )
     except ValidationError as error:
         raise AgentError("; ".join(f"--{key}: {why[0]}" for key, why in field_errors(error).items())) from None
@@ -97,7 +103,7 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 def _post(server: str, body: EnrollRequest, *, use_proxy: bool) -> EnrollReply:
     opener = urllib.request.build_opener(_NoRedirects, urllib.request.ProxyHandler(None if use_proxy else {}))
     headers = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": f"lcxl-agent/{RELEASE}"}
-    request = urllib.request.Request(server + ENROLL_PATH, body.model_dump_json().encode(), headers)
+    request = urllib.request.Request(server + ENROLL_PATH, body.model_dump_json(exclude_none=True).encode(), headers)
     try:
         with opener.open(request, timeout=TIMEOUT_S) as response:
             return EnrollReply.model_validate_json(response.read(MAX_REPLY_BYTES))
@@ -119,4 +125,6 @@ def _refusal(server: str, error: urllib.error.HTTPError) -> AgentError:
         detail += "".join(f" {key}: {' '.join(why)}" for key, why in (body.get("fields") or {}).items())
     except (OSError, HTTPException, ValueError, KeyError, TypeError, AttributeError):
         return AgentError(f"{server} answered HTTP {error.code}, and not as an LCXL Manager does. Check the address.")
+    if code == OTHER_MANAGER:
+        return _OtherManager(detail)
     return (Revoked if code == KEY_REVOKED else AgentError)(f"The Manager refused: {detail}")

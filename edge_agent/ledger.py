@@ -11,6 +11,7 @@ import sqlite3
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from enum import IntEnum
 from pathlib import Path
 
 from edge_agent.errors import AgentError
@@ -27,7 +28,7 @@ _SCHEMA = (
     """CREATE TABLE actions (
         id TEXT PRIMARY KEY,
         digest TEXT,  -- NULL for a tombstone
-        is_command INTEGER NOT NULL DEFAULT 0,
+        is_command INTEGER NOT NULL DEFAULT 0,  -- a Work
         acknowledged_at REAL,
         ending TEXT,
         CHECK (digest IS NOT NULL OR ending IS NOT NULL)
@@ -35,6 +36,14 @@ _SCHEMA = (
     "CREATE INDEX unacknowledged ON actions (acknowledged_at) WHERE acknowledged_at IS NULL",
     f"PRAGMA user_version = {SCHEMA_VERSION}",
 )
+
+
+class Work(IntEnum):
+    """What kind of action was accepted, which decides how it is settled after a crash."""
+
+    READ = 0
+    COMMAND = 1
+    WRITE = 2
 
 
 class _NotOurs(Exception):
@@ -114,9 +123,9 @@ class Ledger:
         self.sequence += written
         self._write_mark()
 
-    def accept(self, action: str, digest: str, *, is_command: bool) -> None:
+    def accept(self, action: str, digest: str, work: Work) -> None:
         """Fails for an id that has a row already."""
-        self._record("INSERT INTO actions (id, digest, is_command) VALUES (?, ?, ?)", [(action, digest, is_command)])
+        self._record("INSERT INTO actions (id, digest, is_command) VALUES (?, ?, ?)", [(action, digest, int(work))])
 
     def bury(self, actions: Iterable[str], ending: Ending) -> None:
         """Write a tombstone for each id that has no row."""
@@ -155,10 +164,10 @@ class Ledger:
         """Running actions, and endings that the Manager may not have."""
         return [row[0] for row in self._db.execute("SELECT id FROM actions WHERE acknowledged_at IS NULL")]
 
-    def open_actions(self) -> dict[str, bool]:
-        """For each action with no ending, whether it is a command."""
+    def open_actions(self) -> dict[str, Work]:
+        """The actions with no ending."""
         rows = self._db.execute("SELECT id, is_command FROM actions WHERE acknowledged_at IS NULL AND ending IS NULL")
-        return {action: bool(is_command) for action, is_command in rows}
+        return {action: Work(work) for action, work in rows}
 
     def is_in_place(self) -> bool:
         """False once the file has been deleted, emptied or replaced under the running agent."""

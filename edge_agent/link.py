@@ -30,7 +30,7 @@ MAX_BACKOFF_S = 30
 # Live output is dropped, not queued, behind this many frames. The reader sees a jump in the offset.
 MAX_QUEUED_FOR_OUTPUT = 16
 
-Order = frames.Dispatch | frames.Ask | frames.Stop | frames.Ack
+Order = frames.Dispatch | frames.Ask | frames.Stop | frames.Ack | frames.Expect
 
 
 class LinkLost(AgentError):
@@ -184,7 +184,7 @@ class Link:
                 case frames.Watch():
                     self._watched_until = max(self._watched_until, clock() + frame.seconds)
                     self.beat_now()
-                case frames.Dispatch() | frames.Ask() | frames.Stop() | frames.Ack():
+                case frames.Dispatch() | frames.Ask() | frames.Stop() | frames.Ack() | frames.Expect():
                     obey(self, frame)
             await asyncio.sleep(0)  # Frames that have already arrived would otherwise starve the other tasks.
 

@@ -1,37 +1,44 @@
-"""Reads in progress. Each has a thread, so that heartbeats and stops go on meanwhile."""
+"""Reads in progress. Each has a process, so that heartbeats and stops go on meanwhile."""
 
 import asyncio
-import logging
+import math
+import signal
 from collections.abc import Callable, Sequence
 
 from edge_agent import evidence
+from edge_agent.forks import Fork
 from edge_agent.protocol.frames import Ending
 from edge_agent.protocol.plans import Plan
 from edge_agent.protocol.terms import DeviceReason, Outcome
-from edge_agent.redaction import Redactor
-from edge_agent.threads import in_thread
-
-log = logging.getLogger(__name__)
+from edge_agent.supervisor.system import die_with_parent
 
 TIME_LIMIT_S = 120
+
+READ_LOST = Ending(
+    outcome=Outcome.UNKNOWN,
+    reason=DeviceReason.RESULT_UNAVAILABLE,
+    detail="The agent was interrupted during the read.",
+)
 
 
 class Reads:
     def __init__(self, secrets: Sequence[str], on_ending: Callable[[str, Ending], None]) -> None:
-        self._redactor, self._on_ending = Redactor(secrets), on_ending
+        self._secrets, self._on_ending = secrets, on_ending
         self._awaited: dict[str, asyncio.TimerHandle] = {}
-        # A thread can't be stopped, so one whose result is no longer awaited still counts.
+        # A read whose result is no longer awaited is left to end the programs that it started, and still counts.
         self.running = 0
 
     def start(self, action: str, plan: Plan, reach: evidence.Reach) -> None:
-        def done(future: asyncio.Future[Ending]) -> None:
-            self.running -= 1
-            self._end(action, future.result())
+        """Raises OSError, with nothing started."""
 
+        def done(ending: Ending | None) -> None:
+            self.running -= 1
+            self._end(action, ending or READ_LOST)
+
+        Fork(lambda: self._collect(plan, reach), done)
+        self.running += 1
         late = Ending(outcome=Outcome.TIMED_OUT, detail=f"The read took more than {TIME_LIMIT_S} s.")
         self._awaited[action] = asyncio.get_running_loop().call_later(TIME_LIMIT_S, self._end, action, late)
-        in_thread(lambda: self._collect(plan, reach)).add_done_callback(done)
-        self.running += 1
 
     def stop(self, action: str, detail: str | None = None) -> None:
         self._end(action, Ending(outcome=Outcome.STOPPED, detail=detail))
@@ -46,13 +53,12 @@ class Reads:
             self._on_ending(action, ending)
 
     def _collect(self, plan: Plan, reach: evidence.Reach) -> Ending:
+        from edge_agent.redaction import Redactor
+
+        die_with_parent()
+        signal.alarm(math.ceil(TIME_LIMIT_S) + 1)
         try:
-            result = evidence.collect(plan.op, plan.typed_input, reach, self._redactor)
+            result = evidence.collect(plan.op, plan.typed_input, reach, Redactor(self._secrets))
         except evidence.ReadError as error:
             return Ending(outcome=Outcome.FAILED, reason=error.reason, detail=error.detail[:1000])
-        except Exception as error:
-            log.exception("The read %s failed.", plan.op)
-            # The error's own text has not been redacted.
-            detail = f"The read failed with {type(error).__name__}. The agent's log has more."
-            return Ending(outcome=Outcome.FAILED, reason=DeviceReason.READ_ERROR, detail=detail)
         return Ending(outcome=Outcome.SUCCEEDED, result=result)

@@ -19,6 +19,7 @@ CONNECT_WAIT_S = 15
 def run(folder: Folder, *, log_to_file: bool) -> None:
     _check(folder)
     os.umask(0o077)
+    host.keep_heap_small()
     with ExitStack() as held:
         try:
             # `status` takes the lock for an instant to see whether it is free.

@@ -23,6 +23,7 @@ from edge_agent.protocol.plans import Plan
 from edge_agent.protocol.terms import DeviceReason, Outcome
 from edge_agent.supervisor import CONTROL, ENDING, LEADER, LIVE, MARKER_VARIABLE, PROCESS_TAG, STOP, TICKET
 from edge_agent.supervisor.output import read_batch
+from edge_agent.warmth import Warmth
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ LOST = Ending(
 
 
 class ForkServer:
-    """The warm process that supervisors are forked from. It exits when the agent does."""
+    """The warm process that supervisors are forked from. It exits when the agent closes it, or dies."""
 
     def __init__(self, secrets: Sequence[str]) -> None:
         self._socket, theirs = socket.socketpair()
@@ -85,7 +86,8 @@ class Runs:
         self._on_output, self._on_ending = on_output, on_ending
         self._environment, self._cgroup = host.command_environment(), host.delegated_cgroup()
         self._followed: dict[Path, int] = {}
-        self._server = ForkServer(secrets)
+        self._server: ForkServer | None = None
+        self._warmth = Warmth()
 
     @property
     def running(self) -> int:
@@ -130,14 +132,34 @@ class Runs:
         with open(run / TICKET, "wb", opener=open_private) as file:
             file.write(marshal.dumps(ticket))
 
+    def expect(self, seconds: int) -> None:
+        self._warmth.expect(seconds)
+        with suppress(OSError):  # The command tries again, and reports it.
+            self._warm_server()
+
+    def _warm_server(self) -> ForkServer:
+        if self._server and not self._server.is_alive:
+            log.warning("The process that forks supervisors has ended. Starting another.")
+            self._retire_server()
+        self._server = self._server or ForkServer(self._secrets)
+        return self._server
+
+    def _retire_server(self) -> None:
+        if self._server:
+            self._server.close()
+            self._server = None
+
+    def rest(self) -> None:
+        """Let the fork server go, once no command runs, has just run or is expected."""
+        if not self._followed and not self._warmth.is_wanted:
+            self._retire_server()
+
     def start(self, action: str) -> None:
         """Call once, after the ledger has accepted the command."""
         run = self._path(action)
+        self._warmth.arrived()
         try:
-            if not self._server.is_alive:
-                log.warning("The process that forks supervisors has ended. Starting another.")
-                self._server.close()
-                self._server = ForkServer(self._secrets)
+            server = self._warm_server()
             with ExitStack() as ours:
 
                 def opened(path: Path, flags: int) -> int:
@@ -147,7 +169,7 @@ class Runs:
 
                 shared = [opened(run, os.O_RDONLY), opened(run / LIVE, os.O_RDWR), opened(run / CONTROL, os.O_RDWR)]
                 self._follow(run, os.open(run / LIVE, os.O_RDONLY | os.O_NONBLOCK))
-                self._server.hand_over(shared)
+                server.hand_over(shared)
         except OSError as error:
             log.error("Cannot hand %s to a supervisor: %s", action, error)
             if run not in self._followed:
@@ -170,7 +192,7 @@ class Runs:
         """Commands go on under their supervisors."""
         for run in list(self._followed):
             self._unfollow(run)
-        self._server.close()
+        self._retire_server()
 
     def _follow(self, run: Path, live: int) -> None:
         partial = b""
@@ -202,6 +224,7 @@ class Runs:
 
     def _settle(self, run: Path) -> None:
         """No supervisor has this command, and none can get it any more."""
+        self._warmth.ended()
         ticket, cgroup = _load(run / TICKET), self._cgroup_of(run)
         try:
             ending = Ending.model_validate(_load(run / ENDING))

@@ -4,9 +4,10 @@ import os
 import stat
 
 from edge_agent.evidence.programs import run
-from edge_agent.evidence.reach import Reach, ReadError, log_refusal, opened, resolved
+from edge_agent.evidence.reach import HARD_LINKED, Reach, ReadError, log_refusal, opened, resolved
 from edge_agent.evidence.release import Guarded
 from edge_agent.evidence.tail import LEAD_IN_LINES, last_lines
+from edge_agent.files.secrecy import is_secret
 from edge_agent.protocol.evidence import Logs, RecentLogsInput
 from edge_agent.protocol.terms import DeviceReason
 
@@ -64,7 +65,10 @@ def _file(path: str, given: RecentLogsInput, reach: Reach, redactor: Guarded) ->
             status = os.fstat(descriptor)
             if not stat.S_ISREG(status.st_mode):
                 return not_a_file
-            if os.pread(descriptor, 4, 0).startswith((b"\x1f\x8b", b"\xfd7zX", b"\x28\xb5\x2f\xfd", b"LPKS")):
+            if status.st_nlink > 1:
+                raise ReadError(DeviceReason.POLICY, HARD_LINKED)
+            head = os.pread(descriptor, 65_536, 0)
+            if head.startswith((b"\x1f\x8b", b"\xfd7zX", b"\x28\xb5\x2f\xfd", b"LPKS")):
                 return Logs(source=path, unavailable=f"{path} is compressed or binary, and can't be read as lines.")
             start = max(0, status.st_size - size)
             window = os.pread(descriptor, size, start)
@@ -82,4 +86,5 @@ def _file(path: str, given: RecentLogsInput, reach: Reach, redactor: Guarded) ->
                 source=path, unavailable=f"The last line of {path} is over {size >> 20} MiB long.", truncated=True
             )
     text = window.decode(errors="replace")
-    return last_lines(path, text, redactor, count=given.lines, contains=given.contains, more=start > 0)
+    logs = last_lines(path, text, redactor, count=given.lines, contains=given.contains, more=start > 0)
+    return logs.model_copy(update={"secret": is_secret(path, str(real), content=head)})

@@ -1,4 +1,4 @@
-"""What the device's policy lets a read see."""
+"""What the device's policy lets a read see, and a write touch."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -9,10 +9,13 @@ from pathlib import Path
 from edge_agent.protocol import PRIVATE_MARKER
 from edge_agent.protocol.base import Strict
 from edge_agent.protocol.evidence import DiskUsageInput, RecentLogsInput
-from edge_agent.protocol.terms import DeviceReason
+from edge_agent.protocol.files import FileInput
+from edge_agent.protocol.operations import OPERATIONS
+from edge_agent.protocol.terms import DeviceReason, OpClass
 
 LOG_FOLDER = "/var/log"
-PRIVATE = "That path is in a folder of the agent's or the Manager's own, which no read may enter."
+PRIVATE = "That path is in a folder of the agent's or the Manager's own, which no read may enter, and no write."
+HARD_LINKED = "That file has other names (hard links), which may lie outside the approved folder."
 
 
 class ReadError(Exception):
@@ -26,28 +29,64 @@ class ReadError(Exception):
 class Reach:
     allow_logs: bool
     read_roots: Sequence[str] = ()
+    write_roots: Sequence[str] = ()
+    # The granted folder or file, which narrows the roots for one action.
+    within: str | None = None
 
 
 def refusal(op: str, given: Strict, reach: Reach) -> str | None:
-    """Why this device's policy forbids the read, or None."""
+    """Why this device's policy forbids the operation, or None."""
     if op in ("recent_logs", "container_logs") and not reach.allow_logs:
         return "This device doesn't share its logs. To allow it, run there: lcxl-agent config set allow_logs true"
     if isinstance(given, RecentLogsInput) and given.path:
         return log_refusal(resolved(given.path), reach)
+    if isinstance(given, FileInput):
+        return file_refusal(resolved(given.path), reach, writing=OPERATIONS[op].op_class is not OpClass.READ)
+    if reach.within is not None:
+        return "The plan is confined to a folder, which this operation can't honour."
     if isinstance(given, DiskUsageInput) and is_private(resolved(given.path)):
         return PRIVATE
     return None
 
 
 def log_refusal(real: Path, reach: Reach) -> str | None:
-    if is_private(real):
-        return PRIVATE
-    if any(real.is_relative_to(resolved(root)) for root in (LOG_FOLDER, *reach.read_roots)):
-        return None
-    return (
+    outside = (
         f"That file, once links are followed, is outside {LOG_FOLDER} and this device's readable folders. "
         "To allow it, add its folder there with: lcxl-agent config set read_roots FOLDER"
     )
+    return _path_refusal(real, (LOG_FOLDER, *reach.read_roots, *reach.write_roots), reach.within, outside)
+
+
+def file_refusal(real: Path, reach: Reach, *, writing: bool) -> str | None:
+    if writing and PRIVATE_MARKER in (part.casefold() for part in real.parts):
+        return f"{PRIVATE_MARKER} marks a private folder, and can be made or removed only on the device."
+    key, roots = ("write_roots", ()) if writing else ("read_roots", reach.read_roots)
+    outside = (
+        f"That path, once links are followed, is outside this device's {'writable' if writing else 'readable'} "
+        f"folders. To allow it, add its folder there with: lcxl-agent config set {key} FOLDER"
+    )
+    return _path_refusal(real, (*roots, *reach.write_roots), reach.within, outside)
+
+
+def _path_refusal(real: Path, roots: Sequence[str], within: str | None, outside: str) -> str | None:
+    if is_private(real):
+        return PRIVATE
+    allowed = [resolved(root) for root in roots]
+    if not any(map(real.is_relative_to, allowed)):
+        return outside
+    if is_kernel(real):
+        return "/proc and /sys hold the kernel's state and other programs' memory, not files."
+    if within is None:
+        return None
+    if not within.startswith("/") or not any(map((granted := resolved(within)).is_relative_to, allowed)):
+        return "The approved folder, once links are followed, is not inside a folder that this device allows."
+    if not real.is_relative_to(granted):
+        return "That path, once links are followed, is outside the approved folder."
+    return None
+
+
+def is_kernel(real: Path) -> bool:
+    return real.parts[1:2] in (("proc",), ("sys",))
 
 
 def resolved(path: str) -> Path:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from edge_agent.evidence.reach import ReadError
 from edge_agent.protocol.evidence import Evidence
+from edge_agent.protocol.files import FileText
 from edge_agent.protocol.frames import MAX_EVIDENCE_BYTES
 from edge_agent.protocol.terms import DeviceReason
 from edge_agent.redaction import Redactor
@@ -62,7 +63,9 @@ def release(evidence: Evidence, redactor: Guarded) -> dict[str, Any]:
         cut = cut or len(text) > MAX_TEXT_CHARS
         return storable(text, MAX_TEXT_CHARS)
 
-    data: dict[str, Any] = clean(evidence.model_dump())
+    data: dict[str, Any] = clean(evidence.model_dump(exclude={"text"} if isinstance(evidence, FileText) else None))
+    if isinstance(evidence, FileText):
+        data["text"] = evidence.text  # Redacted as part of the whole file, and sized since.
     excess = _size(data) - MAX_EVIDENCE_BYTES
     data["truncated"] = evidence.truncated or cut or excess > 0
     lists = [name for name, value in data.items() if isinstance(value, list)]

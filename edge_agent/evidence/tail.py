@@ -12,7 +12,7 @@ def last_lines(source: str, window: str, redactor: Guarded, *, count: int, conta
     """`more` says that the log has earlier lines than the window."""
     text = redactor.text(window).replace("\r\n", "\n")
     lines = text.removesuffix("\n").split("\n") if text else []
-    _hide_headless_keys(lines, more=more)
+    hide_headless_keys(lines, more=more)
     if more:
         del lines[:1]  # It is a mask by now, whatever it was.
     if contains:
@@ -22,7 +22,7 @@ def last_lines(source: str, window: str, redactor: Guarded, *, count: int, conta
     return Logs(source=source, lines=lines[-count:], truncated=more or len(lines) > count)
 
 
-def _hide_headless_keys(lines: list[str], *, more: bool) -> None:
+def hide_headless_keys(lines: list[str], *, more: bool) -> None:
     """Hide what is left of keys whose begin marker lies before the window, or in a file since rotated."""
     reach = 0
     for at in reversed(range(len(lines))):

@@ -145,6 +145,7 @@ class RecentLogsInput(Strict):
 class Logs(Evidence):
     source: str
     lines: list[str] = []
+    secret: bool = Field(False, description="The file is secret as a whole, and never goes to a model.")
 
 
 class ContainerListInput(Strict):

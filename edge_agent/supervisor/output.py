@@ -3,8 +3,11 @@
 import codecs
 import os
 
-from edge_agent.redaction import Redactor
 from edge_agent.supervisor.system import clock
+
+TYPE_CHECKING = False  # Supervisors do without `typing`, and the daemon without redaction.
+if TYPE_CHECKING:
+    from edge_agent.redaction import Redactor
 
 BATCH_S = 0.1
 # As many as one Output frame takes.
@@ -67,7 +70,7 @@ def read_batch(line: bytes) -> tuple[int, str] | None:
 class Stream:
     """Standard output or standard error."""
 
-    def __init__(self, redactor: Redactor, limit_bytes: int, live: Live) -> None:
+    def __init__(self, redactor: "Redactor", limit_bytes: int, live: Live) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._redacting = redactor.stream()
         self._limit, self._live = limit_bytes, live

@@ -6,7 +6,7 @@ import signal
 import time
 from contextlib import suppress
 
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _prctl = ctypes.CDLL(None, use_errno=True).prctl
 _prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
 _RESETTABLE = {int(number) for number in signal.valid_signals()} - {signal.SIGKILL, signal.SIGSTOP}
@@ -15,6 +15,10 @@ _RESETTABLE = {int(number) for number in signal.valid_signals()} - {signal.SIGKI
 def clock() -> float:
     """Seconds that no setting of the wall clock changes, and that go on counting during suspend."""
     return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+def die_with_parent() -> None:
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
 def _status(pid: int) -> list[bytes] | None:

@@ -136,6 +136,7 @@ def test_a_batch_fits_a_frame_and_half_of_one_is_passed_over():
 
 
 def test_a_dead_fork_server_is_replaced(device, link):
+    link.run("true")
     (server,) = psutil.Process(device.process.pid).children()
     server.kill()
     eventually(lambda: is_gone(server.pid))

@@ -80,7 +80,7 @@ def test_another_manager_needs_force_and_gets_a_new_ledger(device, link):
     with closing(ScriptedManager()) as other:
         with pytest.raises(AgentError, match=r"another Manager.*--force"):
             device.enroll(other.url)
-        assert Identity.require(device.folder) == first
+        assert (Identity.require(device.folder), other.devices) == (first, {})
         second = device.enroll(other.url, force=True)
         hello = other.next_link().hello
         device.kill()

@@ -7,7 +7,7 @@ import pytest
 import time_machine
 
 from edge_agent.errors import AgentError
-from edge_agent.ledger import KEEP_RESULTS_S, Ledger
+from edge_agent.ledger import KEEP_RESULTS_S, Ledger, Work
 from edge_agent.protocol.frames import Ending
 from tests.support.scripted_manager import new_id
 
@@ -22,7 +22,7 @@ def path(tmp_path):
 
 def used(path):
     with closing(Ledger(path, DEVICE)) as ledger:
-        ledger.accept(action := new_id("act"), DIGEST, is_command=True)
+        ledger.accept(action := new_id("act"), DIGEST, Work.COMMAND)
         ledger.end(action, DONE)
         return ledger.id
 
@@ -36,14 +36,14 @@ def test_identity_and_sequence_last(path):
 
 def test_nothing_overwrites_a_row(path):
     with closing(Ledger(path, DEVICE)) as ledger:
-        ledger.accept(ACTION, DIGEST, is_command=True)
+        ledger.accept(ACTION, DIGEST, Work.COMMAND)
         ledger.acknowledge(ACTION)
         ledger.bury([ACTION], Ending(outcome="not_started"))
-        assert ledger.open_actions() == {ACTION: True}
+        assert ledger.open_actions() == {ACTION: Work.COMMAND}
         ledger.end(ACTION, DONE)
         ledger.end(ACTION, Ending(outcome="unknown"))
         with pytest.raises(sqlite3.IntegrityError):
-            ledger.accept(ACTION, DIGEST, is_command=True)
+            ledger.accept(ACTION, DIGEST, Work.COMMAND)
         assert (ledger.report(ACTION).ending, ledger.sequence) == (DONE, 2)
 
 
@@ -72,7 +72,7 @@ def test_only_results_acknowledged_long_ago_are_dropped(path):
     unacknowledged = new_id("act")
     with closing(Ledger(path, DEVICE)) as ledger:
         for action in (ACTION, unacknowledged):
-            ledger.accept(action, DIGEST, is_command=True)
+            ledger.accept(action, DIGEST, Work.COMMAND)
             ledger.end(action, DONE)
         ledger.acknowledge(ACTION)
         ledger.drop_old_results()

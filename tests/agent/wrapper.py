@@ -3,6 +3,7 @@
 kill WHEN MODULE:NAME    kill -9 this process `before` or `after` the first call of a function
 set MODULE:NAME VALUE    change a constant
 hang MODULE:NAME         make a function block
+pause MODULE:NAME        make a function create ~/paused and wait for ~/resume before it runs
 raise MODULE:NAME        make a function fail
 skew SECONDS             move the wall clock
 supervisor FAULT         apply the fault in supervisors and their fork server
@@ -42,6 +43,18 @@ def apply(fault):
             setattr(*find(target), float(value))
         case ["hang", target]:
             setattr(*find(target), lambda *_: time.sleep(120))
+        case ["pause", target]:
+            owner, name = find(target)
+            original = getattr(owner, name)
+
+            def paused(*args, **kwargs):
+                (Path.home() / "paused").touch()
+                deadline = time.monotonic() + 30
+                while not (Path.home() / "resume").exists() and time.monotonic() < deadline:
+                    time.sleep(0.01)
+                return original(*args, **kwargs)
+
+            setattr(owner, name, paused)
         case ["raise", target]:
             setattr(*find(target), lambda *_: 1 / 0)
         case ["skew", seconds]:

@@ -32,6 +32,7 @@ FROM_MANAGER = [
     f'{{"type":"ack","action":"{ACTION}"}}',
     '{"type":"probe","nonce":"0123456789abcdef"}',
     '{"type":"watch","seconds":30}',
+    '{"type":"expect","seconds":120}',
 ]
 FROM_AGENT = [
     f'{{"type":"hello","versions":[1],"device":"{DEVICE}","signature":"s","nonce":"0123456789abcdef",'

@@ -96,6 +96,7 @@ def test_at_most_once_when_the_agent_is_killed(device, moment, outcome, reason, 
 
 def test_at_most_once_when_the_hand_over_outlasts_the_agent(device, link):
     """The next agent finds a ticket that nobody has taken yet, and must not call that command not started."""
+    link.run("true")
     (server,) = psutil.Process(device.process.pid).children()
     server.suspend()
     try:

@@ -101,3 +101,16 @@ def test_device_decides_and_a_command_cannot_decide_for_it(device, link, form):
         link.run(f"rm -f said; sh script; {wait_for('said')}")
         assert "can't be run through the agent" in (device.home / "said").read_text()
     assert device.folder.config.read_text() == before
+
+
+def test_device_decides_what_may_be_approved_in_advance(device, link):
+    def in_advance(op_class):
+        template = Template.model_validate({"name": "t", "argv": ["true"], "class": op_class})
+        return link.ending(link.dispatch(link.plan(using=template, template="t"), standing=True))
+
+    assert in_advance("write").reason == "device_ceiling"
+    device.configure(ceiling="standing", write_roots=[str(device.home)])
+    assert in_advance("write").outcome == "succeeded"
+    assert in_advance("destructive").reason == "bad_seal"
+    for plan in (link.plan(command="true"), link.plan("create_file", path=str(device.home / "f"), content="")):
+        assert link.ending(link.dispatch(plan, standing=True)).reason == "bad_seal"

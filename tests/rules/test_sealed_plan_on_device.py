@@ -70,6 +70,7 @@ def test_sealed_plan_the_device_applies_the_blocklist_itself(manager, link):
         shells=link.readiness.shells,
         commands_running=0,
         reads_running=0,
+        writes_running=0,
     )
     with pytest.raises(admission.Refusal) as refused:
         admission.admit(link.seal(link.plan(command="rm -rf /")), now)

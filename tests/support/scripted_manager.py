@@ -27,7 +27,7 @@ from websockets.sync.server import serve
 from edge_agent import host, joining
 from edge_agent.folder import Folder
 from edge_agent.protocol import frames
-from edge_agent.protocol.enrollment import ENROLL_PATH, KEY_REVOKED, LINK_PATH, EnrollRequest
+from edge_agent.protocol.enrollment import ENROLL_PATH, KEY_REVOKED, LINK_PATH, OTHER_MANAGER, EnrollRequest
 from edge_agent.protocol.operations import OPERATIONS
 from edge_agent.protocol.plans import build_plan
 from edge_agent.protocol.signatures import Purpose, public_text, sign, verify
@@ -121,7 +121,7 @@ class ScriptedLink:
         self.send(frames.Probe(nonce=nonce))
         self.expect(frames.Alive, lambda alive: alive.nonce == nonce)
 
-    def plan(self, op="exec", using=None, **given):
+    def plan(self, op="exec", using=None, within=None, **given):
         operation = OPERATIONS[op]
         return build_plan(
             self.hello.device,
@@ -130,6 +130,7 @@ class ScriptedLink:
             template=using,
             shells=self.readiness.shells,
             max_runtime_s=self.readiness.max_runtime_s,
+            within=within,
         )
 
     def seal(self, plan, key=None, **changes):
@@ -156,6 +157,11 @@ class ScriptedLink:
 
     def run(self, command, **given):
         return self.ending(self.start(command, **given))
+
+    def do(self, op, **given):
+        """Paths may be given as they are."""
+        given = {name: str(value) if isinstance(value, Path) else value for name, value in given.items()}
+        return self.ending(self.dispatch(self.plan(op, **given)))
 
 
 class ScriptedManager:
@@ -222,6 +228,8 @@ class ScriptedManager:
             return 404, b"<h1>Not found</h1>"
         request = EnrollRequest.model_validate_json(body)
         assert verify(request.public_key, request.signature, Purpose.ENROLL, request.token, request.public_key)
+        if request.manager_key not in (None, public_text(self.key)):
+            return 409, {"code": OTHER_MANAGER, "detail": "Another Manager.", "fields": {}}
         if self.devices.get(request.public_key) in self.revoked:
             return 409, {"code": KEY_REVOKED, "detail": "That key was revoked.", "fields": {}}
         if request.token != TOKEN:
@@ -261,6 +269,7 @@ class Device:
         self.output = base / "agent-output.txt"
         self.env = os.environ | {"LCXL_AGENT_DIR": str(self.folder.path), "HOME": str(self.home)}
         self.env["PYTHONPATH"] = str(ROOT)
+        self.env.pop("XDG_DATA_HOME", None)  # The trash is then under the test's own home.
         self.process = None
 
     def enroll(self, server=None, token=TOKEN, force=False):

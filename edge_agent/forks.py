@@ -1,0 +1,93 @@
+"""Reads and writes, each in a forked copy of the daemon, so that all it loads and allocates leaves with it."""
+
+import asyncio
+import gc
+import logging
+import os
+import select
+import signal
+import time
+import traceback
+from collections.abc import Callable
+from typing import NoReturn
+
+from edge_agent.protocol.frames import Ending
+
+log = logging.getLogger(__name__)
+
+_FAULT = b"!"
+_unreaped: set[int] = set()
+
+
+class Fork:
+    """Calls `done` once, with None if the process ended without an answer. Raises OSError if none could be made.
+
+    Only the event loop's thread forks, and the daemon's other threads (name look-ups, disk probes) hold no lock that
+    the work needs.
+    """
+
+    def __init__(self, work: Callable[[], Ending], done: Callable[[Ending | None], None]) -> None:
+        self._done, self._answer, self._open = done, bytearray(), True
+        self._pipe, theirs = os.pipe()
+        try:
+            self._pid = os.fork()
+            if self._pid == 0:
+                _answer(work, theirs)
+        except OSError:
+            os.close(self._pipe)
+            raise
+        finally:
+            os.close(theirs)
+        asyncio.get_running_loop().add_reader(self._pipe, self._read)
+
+    def wait(self, until: float) -> None:
+        """Block until the answer is in. At that monotonic time, stop listening: `done` is then never called."""
+        while self._open and select.select([self._pipe], [], [], max(0.0, until - time.monotonic()))[0]:
+            self._read()
+        if self._open:
+            self._close()
+
+    def _close(self) -> None:
+        self._open = False
+        asyncio.get_running_loop().remove_reader(self._pipe)
+        os.close(self._pipe)
+        _unreaped.add(self._pid)
+
+    def _read(self) -> None:
+        if data := os.read(self._pipe, 65_536):
+            self._answer += data
+            return
+        self._close()
+        answer, self._answer = self._answer, bytearray()
+        try:
+            ending = Ending.model_validate_json(answer)
+        except ValueError:
+            why = answer[1:].decode(errors="replace") if answer.startswith(_FAULT) else "It was killed."
+            log.error("A read or write ended without an answer. %s", why)
+            ending = None
+        self._done(ending)
+
+
+def reap() -> None:
+    """Never waits: a process that has answered may still have a thread stuck in a dead mount."""
+    _unreaped.difference_update([pid for pid in _unreaped if os.waitpid(pid, os.WNOHANG)[0]])
+
+
+def _answer(work: Callable[[], Ending], pipe: int) -> NoReturn:
+    try:
+        gc.freeze()
+        signal.set_wakeup_fd(-1)
+        # Stopping the agent's process group or service must not cut a write in two.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: None)
+        # The link and the locks must end with the daemon. Their numbers stay taken, as objects still refer to them.
+        null = os.open(os.devnull, os.O_RDWR)
+        for descriptor in {int(name) for name in os.listdir("/proc/self/fd")} - {pipe, null}:  # noqa: PTH208
+            os.dup2(null, descriptor, inheritable=False)
+        with open(pipe, "wb") as daemon:
+            try:
+                daemon.write(work().model_dump_json().encode())
+            except Exception:
+                daemon.write(_FAULT + traceback.format_exc().encode(errors="replace"))
+    finally:
+        os._exit(0)
