@@ -7,6 +7,7 @@ import os
 import sys
 
 import django
+from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
 
@@ -30,6 +31,9 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--with-agent", action="store_true", help="also enrol this machine and run its agent")
     serve.set_defaults(run=_serve)
 
+    commands.add_parser("worker", help="in cluster mode, do the jobs and scans").set_defaults(run=_worker)
+    commands.add_parser("beat", help="in cluster mode, start each scan when it is due").set_defaults(run=_beat)
+
     create = commands.add_parser("create-org", help="make an organization, and its owner if new")
     create.add_argument("--name", required=True)
     create.add_argument(
@@ -51,9 +55,38 @@ def _serve(arguments: argparse.Namespace) -> None:
     serve(arguments.host, arguments.port, with_agent=arguments.with_agent)
 
 
+def _join_cluster(command: str) -> None:
+    if not settings.CLUSTER:
+        raise CommandError(
+            f"`lcxl {command}` is for cluster mode: set LCXL_DATABASE_URL and LCXL_REDIS_URL. "
+            "Without them, `lcxl serve` does the background work itself."
+        )
+    django.setup()
+
+
+def _worker(_: argparse.Namespace) -> None:
+    _join_cluster("worker")
+    from lcxl_site.cluster import startup, worker
+
+    startup.await_migrations()
+    worker.run()
+
+
+def _beat(_: argparse.Namespace) -> None:
+    _join_cluster("beat")
+    from lcxl_site.cluster import beat
+
+    beat.run()
+
+
 def _open_database() -> None:
     django.setup()
-    call_command("migrate", verbosity=0)
+    if settings.CLUSTER:
+        from lcxl_site.cluster import startup
+
+        startup.migrate(patient=False)
+    else:
+        call_command("migrate", verbosity=0)
 
 
 def _password(email: str) -> str:

@@ -8,7 +8,7 @@ import threading
 import time
 
 from django.conf import settings
-from django.db import connection
+from django.db import close_old_connections, connection
 
 from apps.accounts.access import person
 from apps.accounts.models import Membership, Role
@@ -53,6 +53,7 @@ class LocalAgent:
         """Also tells an agent that is enrolled already about a new port."""
         owners = Membership.objects.filter(role=Role.OWNER, user__is_active=True).order_by("created_at")
         while not (founder := (owners.filter(org=device.org_id) if device else owners).first()):
+            close_old_connections()
             time.sleep(0.2)
         actor = person(founder.user, Surface.CLI)
         token, secret = create_enrollment_token(founder.org, NewEnrollmentToken(expires_in_s=60), actor=actor)

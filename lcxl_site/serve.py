@@ -9,6 +9,7 @@ from typing import IO, NoReturn
 import django
 from django.conf import settings
 from django.core.management import CommandError, call_command
+from django.db import close_old_connections
 
 # With Daphne's default of 5 s, most of a large fleet that reconnects at once never gets in.
 HANDSHAKE_TIMEOUT_S = 60
@@ -46,24 +47,33 @@ def serve(host: str, port: int, *, with_agent: bool) -> NoReturn:
 
     from apps.accounts.organizations import setup_token
     from apps.core import live
-    from lcxl_site import embedded
     from lcxl_site.asgi import application
     from lcxl_site.local_agent import LocalAgent
 
-    _lock = _sole_use_of_data_dir()
-    call_command("migrate", verbosity=0)
     live.use_loop(twisted_loop)
-    embedded.start()
+    if settings.CLUSTER:
+        from lcxl_site.cluster import startup, web
+
+        startup.migrate(patient=True)
+        web.start(twisted_loop)
+    else:
+        from lcxl_site import embedded
+
+        _lock = _sole_use_of_data_dir()
+        call_command("migrate", verbosity=0)
+        embedded.start()
 
     reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
     local_url = f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"
     settings.ALLOWED_HOSTS.append(local_url.removeprefix("http://").rpartition(":")[0])
     settings.LOCAL_URL = local_url
     url, token = settings.PUBLIC_URL or local_url, setup_token()
+    close_old_connections()
     agent = LocalAgent(local_url)
+    data = "PostgreSQL" if settings.CLUSTER else settings.DATA_DIR
 
     def announce() -> None:
-        print(f"LCXL Manager is running at {url}/ with its data in {settings.DATA_DIR}", flush=True)
+        print(f"LCXL Manager is running at {url}/ with its data in {data}", flush=True)
         if token:
             print(f"\nOpen this link to make your account. It works once:\n\n    {url}/setup/{token}/\n", flush=True)
         if with_agent:

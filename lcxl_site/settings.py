@@ -14,12 +14,16 @@ from csp.constants import NONE, SELF
 from edge_agent.protocol import RELEASE
 from lcxl_site import environment as env
 from lcxl_site import keyfiles, mail
+from lcxl_site.cluster import config as cluster
 
 django_stubs_ext.monkeypatch()
 
 # A wheel holds templates, static files and requirements inside this package; a checkout, beside it.
 _PACKAGE = Path(__file__).resolve().parent
 FILES_DIR = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+
+POSTGRESQL, REDIS_URL = cluster.urls()
+CLUSTER = bool(REDIS_URL)
 
 DATA_DIR = env.data_dir()
 keyfiles.prepare(DATA_DIR)
@@ -47,7 +51,6 @@ ALLAUTH_TRUSTED_PROXY_COUNT = env.setting("LCXL_PROXY_COUNT", env.count, int(_HT
 # Storage and jobs.
 
 _DATABASE_FILE = DATA_DIR / "manager.sqlite3"
-_DATABASE_FILE.touch(mode=0o600)  # SQLite gives its journal files the same mode.
 DATABASES: dict[str, dict[str, Any]] = {
     "default": {
         "ENGINE": "lcxl_site.sqlite",
@@ -64,7 +67,14 @@ CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "lcxl_site.embedded.Pro
 CACHES: dict[str, Any] = {
     "default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 100_000}}
 }
-ALLOW_PRIVATE_ENDPOINTS = env.setting("LCXL_ALLOW_PRIVATE_ENDPOINTS", env.flag, True)
+if CLUSTER:
+    DATABASES["default"] = cluster.database(POSTGRESQL)
+    CHANNEL_LAYERS["default"] = cluster.channel_layer(REDIS_URL)
+    CACHES["default"] = cluster.cache(REDIS_URL)
+    JOB_THREADS = cluster.job_threads()
+else:
+    _DATABASE_FILE.touch(mode=0o600)  # SQLite gives its journal files the same mode.
+ALLOW_PRIVATE_ENDPOINTS = env.setting("LCXL_ALLOW_PRIVATE_ENDPOINTS", env.flag, not CLUSTER)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # Notifications.
@@ -115,6 +125,8 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "apps.portal.middleware.never_stored",
 ]
+if CLUSTER:
+    MIDDLEWARE.insert(0, "lcxl_site.cluster.web.PooledConnection")
 ROOT_URLCONF = "lcxl_site.urls"
 ASGI_APPLICATION = "lcxl_site.asgi.application"
 TEMPLATES = [

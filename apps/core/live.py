@@ -19,6 +19,9 @@ from django.db import transaction
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
+# These facets ask a device for something, and so aren't repeated for listeners that may have missed a change.
+NOT_A_CHANGE = (".watch", ".expect")
+
 _loop: asyncio.AbstractEventLoop | None = None
 _loop_lock = threading.Lock()
 
@@ -55,17 +58,24 @@ def changed(*topics: str) -> None:
     transaction.on_commit(lambda: _submit(send(*topics)), robust=True)
 
 
+async def forget(channel: str) -> None:
+    """The pub/sub layer drops a channel by itself only when a `receive` on it is cancelled."""
+    if drop := getattr(_layer(), "forget", None):
+        await drop(channel)
+
+
 async def _hear(topic: str, ready: threading.Event, heard: threading.Event) -> None:
     layer = _layer()
     channel = await layer.new_channel()
-    await layer.group_add(topic, channel)
-    ready.set()
     try:
+        await layer.group_add(topic, channel)
+        ready.set()
         while True:
             await layer.receive(channel)
             heard.set()
     finally:
         await layer.group_discard(topic, channel)
+        await forget(channel)
 
 
 def _wait(heard: threading.Event, seconds: float) -> None:

@@ -8,6 +8,8 @@ from typing import Any, ParamSpec, TypeVar
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.db import close_old_connections
 
+from apps.core import live
+
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -41,8 +43,11 @@ class Consumer(AsyncWebsocketConsumer):
         finally:  # `disconnect` is skipped when a handler raises.
             for timer in self._timers:
                 timer.cancel()
-            await self.ended()
-            await self.listen_to(())
+            try:
+                await self.ended()
+            finally:
+                await self.listen_to(())
+                await live.forget(getattr(self, "channel_name", ""))
 
     async def dispatch(self, message: dict[str, Any]) -> None:
         # Without the stock version's hop to a thread for each message: `in_database` tidies its own connections.

@@ -99,3 +99,11 @@ def database(parameters: dict[str, Any]) -> dict[str, Any]:
         "reconnect_timeout": 3,
     }
     return {"ENGINE": "lcxl_site.cluster.postgresql", **named, "OPTIONS": {**rest, "pool": pool}}
+
+
+def channel_layer(url: str) -> dict[str, Any]:
+    return {"BACKEND": "lcxl_site.cluster.layer.ClusterLayer", "CONFIG": {"hosts": [url], "prefix": "lcxl."}}
+
+
+def cache(url: str) -> dict[str, Any]:
+    return {"BACKEND": "lcxl_site.cluster.cache.CounterCache", "LOCATION": url, "KEY_PREFIX": "lcxl"}
