@@ -11,6 +11,7 @@ from edge_agent.evidence import HANDLED, Reach, collect
 from edge_agent.evidence.handlers import HANDLERS
 from edge_agent.evidence.release import Guarded
 from edge_agent.files import access, searching, writing
+from edge_agent.files.drafts import Draft, drafted
 from edge_agent.files.editing import edited
 from edge_agent.files.secrecy import is_secret
 from edge_agent.protocol.files import MAX_READ_BYTES, MAX_TEXT_BYTES, EditFileInput, with_lf
@@ -217,3 +218,13 @@ def test_a_search_that_meets_a_bound_says_so(tmp_path, monkeypatch, bound, value
     monkeypatch.setattr(searching, bound, value)
     part = look("search_files", tmp_path, contains="hit")
     assert (len(part["matches"]) < 3, part["truncated"]) == (True, True)
+
+
+def test_a_file_system_without_nameless_files_is_left_clean_too(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "O_TMPFILE", os.O_DIRECTORY)  # As a kernel that lacks it reads the flag.
+    with access.folder_at(tmp_path) as folder:
+        for step in (Draft.add, Draft.replace, lambda _: None):
+            with drafted(folder, "f", 0o600) as draft:
+                draft.fill(step.__name__.encode())
+                step(draft)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("f", "replace")]
