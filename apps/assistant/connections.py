@@ -6,6 +6,7 @@ from typing import Annotated
 from urllib.parse import urlsplit
 
 from django.conf import settings
+from django.db import close_old_connections
 from django.utils.timezone import now
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo, field_validator
 
@@ -127,6 +128,7 @@ def try_model(org: Organization, given: ModelInput, *, actor: Actor) -> Trial:
     require_admin_in_person(actor, org.id, "test a model")
     limits.spend("connection tests", actor.id, per_minute=TESTS_PER_MINUTE)
     connection = _from_input(org, given)
+    close_old_connections()  # A pooled connection is not kept while the model thinks.
     try:
         reply = providers.probe(connection)
         trial = Trial(True, None, "The model answered.", reply.text[:500], reply.model or connection.model, now())

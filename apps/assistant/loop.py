@@ -45,6 +45,7 @@ class _Lease:
         self.draft += text
         if time.monotonic() - self._saved_at > _DRAFT_EVERY_S:
             self._save()
+            close_old_connections()
 
     def is_lost(self) -> bool:
         if self.draft != self._saved or time.monotonic() - self._saved_at > _RENEW_EVERY_S:
