@@ -1,9 +1,68 @@
+"""Routes for people."""
+
 from allauth.account import views as allauth
-from django.urls import path
+from django.urls import include, path
+from django.views.generic import TemplateView
 
 from apps.accounts import views as accounts
-from apps.devices.views import listing
+from apps.actions.views import detail as action
+from apps.actions.views import lists as actions
+from apps.assistant.views import connecting, talking
+from apps.audit import views as audit
+from apps.devices.views import adding, listing, working
+from apps.devices.views import detail as device
+from apps.grants import views as grants
 from apps.portal import converters  # noqa: F401
+
+of_org = [
+    path("choose/", accounts.choose, name="choose-org"),
+    path("devices/", listing.devices, name="devices"),
+    path("devices/add/", adding.add_device, name="add-device"),
+    path("devices/add/<id:token_id>/", adding.arrivals, name="arrivals"),
+    path("devices/add/<id:token_id>/revoke/", adding.revoke_token, name="revoke-enrollment-token"),
+    path("approvals/", actions.approvals, name="approvals"),
+    path("approvals/count/", actions.approvals_count, name="approvals-count"),
+    path("actions/", actions.history, name="actions"),
+    path("audit/", audit.log, name="audit"),
+    path("settings/", grants.settings, name="settings"),
+    path("settings/model/", connecting.model, name="model"),
+    path("settings/model/test/", connecting.try_model, name="try-model"),
+    path("settings/model/disconnect/", connecting.disconnect, name="disconnect-model"),
+    path("settings/policy/", grants.org_policy, name="policy"),
+    path("settings/templates/", grants.org_templates, name="templates"),
+    path("settings/templates/<id:template_id>/remove/", grants.remove_template, name="remove-template"),
+    path("settings/api-tokens/", accounts.api_tokens, name="api-tokens"),
+    path("settings/api-tokens/<id:token_id>/revoke/", accounts.revoke_api_token, name="revoke-api-token"),
+]
+of_device = [
+    path("", device.overview, name="device"),
+    path("header/", device.header, name="device-header"),
+    path("rename/", device.rename, name="rename-device"),
+    path("revoke/", device.revoke, name="revoke-device"),
+    path("clear-clone/", device.clear_clone, name="clear-clone"),
+    path("panic/", device.panic, name="panic"),
+    path("resume/", device.resume, name="resume"),
+    path("inspect/", working.inspect, name="inspect"),
+    path("run/", working.run, name="run"),
+    path("run/fields/", working.template_fields, name="template-fields"),
+    path("assistant/", talking.new, name="assistant"),
+]
+of_action = [
+    path("", action.detail, name="action"),
+    path("reading/", action.reading, name="reading"),
+    path("output/", action.output, name="output"),
+    path("approve/", action.approve, name="approve"),
+    path("deny/", action.deny, name="deny"),
+    path("stop/", action.stop, name="stop"),
+    path("propose-again/", action.propose_again, name="propose-again"),
+    path("ask/", action.ask_again, name="ask-again"),
+    path("reconcile/", action.reconcile, name="reconcile"),
+]
+of_conversation = [
+    path("", talking.thread, name="conversation"),
+    path("draft/", talking.draft, name="draft"),
+    path("cancel/", talking.cancel, name="cancel-turn"),
+]
 
 urlpatterns = [
     path("", listing.home, name="home"),
@@ -12,6 +71,9 @@ urlpatterns = [
     path("accounts/logout/", allauth.logout, name="account_logout"),
     path("accounts/password/change/", allauth.password_change, name="account_change_password"),
     path("accounts/inactive/", allauth.account_inactive, name="account_inactive"),
-    path("orgs/<id:org_id>/choose/", accounts.choose, name="choose-org"),
-    path("orgs/<id:org_id>/devices/", listing.devices, name="devices"),
+    path("api/docs/", TemplateView.as_view(template_name="api_docs.html"), name="api-docs"),
+    path("orgs/<id:org_id>/", include(of_org)),
+    path("devices/<id:device_id>/", include(of_device)),
+    path("actions/<id:action_id>/", include(of_action)),
+    path("conversations/<id:conversation_id>/", include(of_conversation)),
 ]

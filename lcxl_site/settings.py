@@ -120,6 +120,7 @@ TEMPLATES = [
             "builtins": [
                 "django.templatetags.static",
                 "apps.portal.templatetags.formats",
+                "apps.portal.templatetags.results",
                 "apps.portal.templatetags.widgets",
             ],
         },

@@ -29,7 +29,13 @@ class Entry:
     needs: str = ""
 
 
-MAIN = (Entry("Devices", "server-2", "devices"),)
+MAIN = (
+    Entry("Devices", "server-2", "devices"),
+    Entry("Approvals", "inbox", "approvals"),
+    Entry("Actions", "history", "actions"),
+    Entry("Audit log", "notebook", "audit", ADMIN),
+    Entry("Settings", "settings", "settings"),
+)
 DEVICE_TABS = (
     Entry("Overview", "activity", "device"),
     Entry("Assistant", "sparkles", "assistant", Right.ASSISTANT),

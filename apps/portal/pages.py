@@ -10,7 +10,7 @@ from django.contrib.auth.views import redirect_to_login
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed, HttpResponseRedirect, JsonResponse
 from django.shortcuts import render, resolve_url
-from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 from django_htmx.middleware import HtmxDetails
 
 from apps.accounts.access import access_org, person
@@ -102,14 +102,23 @@ def go(request: PageRequest, to: str, *arguments: str, saying: str = "") -> Http
     return HttpResponseClientRedirect(url) if request.htmx else HttpResponseRedirect(url)
 
 
-def stay(request: PageRequest, otherwise: str, *arguments: str) -> HttpResponse:
+def stay(request: PageRequest, otherwise: str, *arguments: str, saying: str = "") -> HttpResponse:
     """After a change that the open page will show by itself."""
-    return HttpResponse(status=204) if request.htmx else go(request, otherwise, *arguments)
+    if not request.htmx:
+        return go(request, otherwise, *arguments, saying=saying)
+    response = HttpResponse(status=204)
+    return trigger_client_event(response, "say", {"text": saying}) if saying else response
 
 
 def posted(request: HttpRequest, *names: str) -> dict[str, Any]:
     """These fields of the form. One that was left blank counts as not given."""
     return {name: value for name in names if (value := request.POST.get(name, "")).strip()}
+
+
+def posted_under(request: HttpRequest, prefix: str) -> dict[str, Any]:
+    """The fields whose names begin so, by the rest of their names."""
+    found = posted(request, *(name for name in request.POST if name.startswith(prefix)))
+    return {name.removeprefix(prefix): value for name, value in found.items()}
 
 
 def queried(request: HttpRequest) -> dict[str, str]:

@@ -1,10 +1,9 @@
 // What every form and button does: sends the CSRF token, makes one thing for one intent, and shows refusals.
+import { csrfToken } from "./csrf.js";
 import { refresh } from "./live.js";
 
 const SAME_INTENT_MS = 1000;
 const on = (name, listener, capture = false) => document.addEventListener(name, listener, capture);
-
-export const csrfToken = () => document.cookie.match(/(?:^|; )csrftoken=([^;]*)/)?.[1] ?? "";
 
 function sentence(text) {
   return text[0].toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : ".");
@@ -17,16 +16,17 @@ function problem(text, className) {
   return element;
 }
 
-function toast(text) {
-  const element = problem(text, "flash flash-bad");
+function toast(text, className = "flash flash-bad") {
+  const element = problem(text, className);
   document.getElementById("flashes").append(element);
   setTimeout(() => element.remove(), 10_000);
 }
 
 // The control for a dotted name such as `input.params.unit` or `argv.0`, or the nearest one above it.
 function controlFor(form, name) {
-  for (const parts = name.replace(/^input\.?/, "").split("."); parts.length; parts.pop()) {
-    const control = form.querySelector(`[name="${CSS.escape(parts.join("."))}"]:not([type=hidden])`);
+  const bare = (text) => text.replace(/^input\.?/, "");
+  for (const parts = bare(name).split("."); parts[0]; parts.pop()) {
+    const control = [...form.elements].find((each) => each.type !== "hidden" && bare(each.name) === parts.join("."));
     if (control) return control;
   }
 }
@@ -84,6 +84,7 @@ on("htmx:sendError", ({ target }) => {
   showRefusal(target, { detail: "No answer came from the Manager, so this may or may not have reached it." });
 });
 
+on("say", ({ detail }) => toast(detail.text, "flash"));
 on("input", ({ target }) => renewKey(target.closest("form")));
 
 on("htmx:confirm", (event) => {

@@ -85,3 +85,13 @@ def class_words(op_class: str) -> str:
 @register.filter
 def percent_of(part: float, whole: float) -> float:
     return round(100 * part / whole, 1) if whole else 0
+
+
+@register.filter
+def template_line(argv: list[str]) -> str:
+    """As it would be typed: the braces of a parameter are no reason for quotes."""
+    bare = [element.replace("{", "").replace("}", "") for element in argv]
+    return " ".join(
+        element if shlex.quote(plain) == plain else shlex.quote(element)
+        for element, plain in zip(argv, bare, strict=True)
+    )

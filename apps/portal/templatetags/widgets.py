@@ -82,6 +82,8 @@ def shell_of(request: HttpRequest) -> dict[str, Any]:
         "org": org,
         "others": [member.org for member in members[1:]],
         "main": navigation.links(navigation.MAIN, org.id, held),
+        "settings": navigation.links(navigation.SETTINGS, org.id, held),
+        "is_admin": bool(held),
         "section": navigation.section_of(request),
         "waiting": navigation.inbox_count(actor, org.id),
     }

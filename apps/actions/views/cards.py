@@ -1,0 +1,80 @@
+"""Gathering what action cards show, in the same few queries however many cards there are."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+
+from django.db.models import prefetch_related_objects
+
+from apps.actions import advice, checks
+from apps.actions.access import visible_actions
+from apps.actions.models import Action
+from apps.actions.states import NEVER_RAN, RAN, State
+from apps.audit.actors import Actor
+from apps.devices.access import Right, rights
+from apps.grants.policy import policy_of
+
+
+@dataclass
+class Card:
+    action: Action
+    may_decide: bool
+    may_stop: bool
+    # What the assistant had been given from the device before it proposed this.
+    read_before: list[Action]
+    repeated_by: Action | None
+    # The rest is about one that never ran, as things stand now.
+    may_repeat: bool = False
+    cleared: bool = False
+    other_obstacle: str = ""
+    remedy: str | None = None
+
+
+def cards_of(actor: Actor, actions: Iterable[Action]) -> list[Card]:
+    listed = list(actions)
+    prefetch_related_objects(listed, "user", "repeated_by", "live_output", "finding__user")
+    sources = _sources(actor, listed)
+    policy = cache(policy_of)
+    known: dict[tuple[str, bool], frozenset[Right]] = {}
+    cards = []
+    for action in listed:
+        standing = (action.org_id, action.device.owner_id == actor.user_id)  # All that rights depend on.
+        if standing not in known:
+            known[standing] = rights(actor, action.device)
+        held = known[standing]
+        card = Card(
+            action,
+            may_decide=Right.APPROVE in held,
+            may_stop=Right.STOP in held,
+            read_before=[source for source in sources.get(action.conversation_id, ()) if _before(source, action)],
+            repeated_by=getattr(action, "repeated_by", None),
+        )
+        if action.state in NEVER_RAN and not card.repeated_by:
+            _advise(card, checks.obstacle(action.device, action.plan, policy(action.org_id)), held)
+        cards.append(card)
+    return cards
+
+
+def _sources(actor: Actor, actions: list[Action]) -> dict[str, list[Action]]:
+    conversations = {action.conversation_id for action in actions if not action.plan.is_read} - {""}
+    ran = visible_actions(actor).filter(conversation_id__in=conversations, state__in=RAN).defer("result")
+    sources: dict[str, list[Action]] = {}
+    for action in ran.order_by("created_at"):
+        sources.setdefault(action.conversation_id, []).append(action)
+    return sources
+
+
+def _before(source: Action, proposal: Action) -> bool:
+    return source.ended_at is not None and source.ended_at <= proposal.created_at
+
+
+def _advise(card: Card, obstacle: checks.Obstacle | None, held: frozenset[Right]) -> None:
+    action = card.action
+    if obstacle is None:
+        card.may_repeat = checks.right_for(action.plan.need) in held
+        card.cleared = action.state == State.BLOCKED
+    elif obstacle.reason == action.reason:
+        card.remedy = advice.remedy(action)
+    else:
+        card.other_obstacle = str(obstacle.reason.label)
+        card.remedy = advice.remedy(Action(device=action.device, reason=obstacle.reason))

@@ -1,0 +1,67 @@
+"""The approvals inbox and the history."""
+
+from datetime import UTC, datetime
+
+from django.db.models import Q
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.timezone import now
+
+from apps.accounts.models import Organization
+from apps.actions.access import visible_actions
+from apps.actions.states import State
+from apps.actions.views.cards import cards_of
+from apps.audit.actors import ActorKind
+from apps.devices.access import visible_devices
+from apps.portal.navigation import NEEDS_A_PERSON, inbox, inbox_count
+from apps.portal.pages import PAGE_SIZE, PageRequest, page, paged, queried, show
+from edge_agent.protocol.operations import EXEC
+
+_KINDS = {"commands": Q(op=EXEC.name), "reads": ~Q(op=EXEC.name)}
+_ASKERS = {ActorKind.USER: "People", ActorKind.ASSISTANT: "The assistant", ActorKind.TOKEN: "API tokens"}
+
+
+@page("GET")
+def approvals(request: PageRequest, org: Organization) -> HttpResponse:
+    """What was decided while the page was open stays on it: its output shows, and no card slides under the pointer."""
+    asked = queried(request).get("since", "")
+    since = datetime.fromtimestamp(int(asked) / 1000, UTC) if asked.isdecimal() and len(asked) < 14 else now()
+    mine = inbox(request.actor, org.id).order_by("created_at")
+    decided = Q(approved_at__gte=since, approver__isnull=False) | Q(finding__created_at__gte=since)
+    dropped = Q(state__in=(State.DENIED, State.EXPIRED), ended_at__gte=since)
+    waiting = list(mine.filter(NEEDS_A_PERSON)[: PAGE_SIZE + 1])
+    settled = mine.filter(decided | dropped).reverse()[:PAGE_SIZE]
+    # The later look wins where one was decided between the two queries.
+    shown = {action.id: action for action in (*waiting[:PAGE_SIZE], *settled)}
+    context = {
+        "org": org,
+        "cards": cards_of(request.actor, sorted(shown.values(), key=lambda action: action.created_at)),
+        "more": len(waiting) > PAGE_SIZE,
+        "since": int(since.timestamp() * 1000),
+    }
+    return show(request, "actions/inbox.html", "actions/_inbox.html", context)
+
+
+@page("GET")
+def approvals_count(request: PageRequest, org: Organization) -> HttpResponse:
+    return render(request, "actions/_count.html", {"org": org, "count": inbox_count(request.actor, org.id)})
+
+
+@page("GET")
+def history(request: PageRequest, org: Organization) -> HttpResponse:
+    wanted = queried(request)
+    columns = {"device": "device_id", "state": "state", "by": "actor_kind"}
+    rows = visible_actions(request.actor).filter(
+        _KINDS.get(wanted.get("kind", ""), Q()),
+        org=org,
+        **{column: wanted[name] for name, column in columns.items() if name in wanted},
+    )
+    context = {
+        "org": org,
+        "page": paged(request, rows.select_related("user").defer("result").order_by("-created_at")),
+        "wanted": wanted,
+        "devices": visible_devices(request.actor).filter(org=org).order_by("name").values_list("id", "name"),
+        "states": State.choices,
+        "askers": _ASKERS.items(),
+    }
+    return show(request, "actions/history.html", "actions/_history.html", context)

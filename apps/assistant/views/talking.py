@@ -1,0 +1,95 @@
+from typing import Any
+
+from django.db import transaction
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from apps.accounts.access import role_in
+from apps.accounts.models import ADMINS
+from apps.actions.access import visible_actions
+from apps.actions.views.cards import cards_of
+from apps.assistant import conversations
+from apps.assistant.access import visible_conversations
+from apps.assistant.connections import model_settings
+from apps.assistant.models import Conversation, Message, Turn
+from apps.core.errors import parse
+from apps.devices.access import Right, require
+from apps.devices.models import Device
+from apps.devices.views.detail import frame
+from apps.portal.pages import PageRequest, go, made_once, page, paged, queried, stay
+
+_TROUBLE = set(Turn.Reason) - {Turn.Reason.CANCELLED, Turn.Reason.SUPERSEDED}
+
+
+def _panel(request: PageRequest, device: Device, context: dict[str, Any]) -> HttpResponse:
+    earlier = visible_conversations(request.actor).filter(device=device).order_by("-updated_at")
+    context |= frame(request, device, "assistant") | {
+        "page": paged(request, earlier),
+        "model": model_settings(device.org_id),
+        "is_admin": role_in(request.actor, device.org_id) in ADMINS,
+    }
+    return render(request, "assistant/panel.html", context)
+
+
+def _message(request: PageRequest) -> conversations.NewMessage:
+    return parse(conversations.NewMessage, {"text": request.POST.get("text", "")})
+
+
+@page("GET", "POST")
+def new(request: PageRequest, device: Device) -> HttpResponse:
+    """A conversation is made with its first message, so none is ever empty."""
+    require(request.actor, device, Right.ASSISTANT)
+    if request.method != "POST":
+        return _panel(request, device, {})
+    given = _message(request)
+
+    @transaction.atomic
+    def create() -> str:
+        conversation = conversations.start_conversation(device, actor=request.actor)
+        conversations.send_message(conversation, given, actor=request.actor)
+        return conversation.id
+
+    return go(request, "conversation", made_once(request, given.text, create))
+
+
+@page("GET", "POST")
+def thread(request: PageRequest, conversation: Conversation) -> HttpResponse:
+    if request.method == "POST":
+        given = _message(request)
+        made_once(request, given.text, lambda: conversations.send_message(conversation, given, actor=request.actor).id)
+        return stay(request, "conversation", conversation.id)
+    context = _thread(request, conversation)
+    if request.htmx:
+        return render(request, "assistant/_thread.html", context)
+    return _panel(request, conversation.device, context)
+
+
+def _thread(request: PageRequest, conversation: Conversation) -> dict[str, Any]:
+    turn = conversation.open_turn
+    shown = conversation.messages.exclude(role=Message.Role.BRIEFING).defer("replay")
+    messages = list(shown.prefetch_related("calls"))
+    # After the messages, so that each call's action is among them.
+    actions = visible_actions(request.actor).filter(conversation_id=conversation.id)
+    cards = {card.action.id: card for card in cards_of(request.actor, actions)}
+    return {
+        "conversation": conversation,
+        "turn": turn,
+        "trouble": _TROUBLE,
+        "thread": [
+            (message, [(call, cards.get(call.action_id or "")) for call in message.calls.all()]) for message in messages
+        ],
+    }
+
+
+@page("GET")
+def draft(request: PageRequest, conversation: Conversation) -> HttpResponse:
+    turn = conversation.open_turn
+    if not turn or turn.state != Turn.State.ASKING or queried(request).get("of") != f"{turn.id}.{turn.rounds}":
+        return HttpResponse(status=204)  # The draft stays until the thread shows the finished answer in its place.
+    return render(request, "assistant/_draft.html", {"conversation": conversation, "turn": turn})
+
+
+@page("POST")
+def cancel(request: PageRequest, conversation: Conversation) -> HttpResponse:
+    conversations.cancel(conversation, actor=request.actor)
+    return stay(request, "conversation", conversation.id)

@@ -1,0 +1,60 @@
+from typing import Any
+
+from django.conf import settings
+from django.db.models import F
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.utils.timezone import now
+
+from apps.accounts.models import Organization
+from apps.core.errors import find, parse
+from apps.devices import enrollment
+from apps.devices.access import visible_devices
+from apps.devices.installer import install_line
+from apps.portal.addresses import public_url
+from apps.portal.pages import PAGE_SIZE, PageRequest, made_once, page, paged, posted, show, stay
+
+
+@page("GET", "POST")
+def add_device(request: PageRequest, org: Organization) -> HttpResponse:
+    if request.method == "POST":
+        return _issue(request, org)
+    usable = enrollment.enrollment_tokens(request.actor, org).filter(
+        revoked_at=None, expires_at__gt=now(), used__lt=F("uses")
+    )
+    context = {
+        "org": org,
+        "page": paged(request, usable.select_related("owner").order_by("-created_at")),
+        "local_only": settings.LOOPBACK_ONLY and not settings.PUBLIC_URL,
+    }
+    return show(request, "devices/add.html", "devices/_tokens.html", context)
+
+
+def _issue(request: PageRequest, org: Organization) -> HttpResponse:
+    given = parse(enrollment.NewEnrollmentToken, posted(request, "uses", "expires_in_s"))
+
+    def create() -> str:
+        token, secret = enrollment.create_enrollment_token(org, given, actor=request.actor)
+        return f"{token.id} {secret}"
+
+    token_id, secret = made_once(request, given.as_json(), create).split()
+    line = install_line(public_url(request), secret)
+    return render(request, "devices/_install.html", _arrivals(request, org, token_id) | {"line": line})
+
+
+def _arrivals(request: PageRequest, org: Organization, token_id: str) -> dict[str, Any]:
+    token = find(enrollment.enrollment_tokens(request.actor, org), token_id)
+    joined = visible_devices(request.actor).filter(enrolled_with=token).order_by("-created_at")
+    return {"org": org, "token": token, "expired": token.expires_at <= now(), "devices": joined[:PAGE_SIZE]}
+
+
+@page("GET")
+def arrivals(request: PageRequest, org: Organization, token_id: str) -> HttpResponse:
+    return render(request, "devices/_arrivals.html", _arrivals(request, org, token_id))
+
+
+@page("POST")
+def revoke_token(request: PageRequest, org: Organization, token_id: str) -> HttpResponse:
+    token = find(enrollment.enrollment_tokens(request.actor, org), token_id)
+    enrollment.revoke_enrollment_token(token, actor=request.actor)
+    return stay(request, "add-device", org.id)

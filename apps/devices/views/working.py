@@ -1,0 +1,84 @@
+"""Reads and commands from a device's page, with no model involved."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from apps.actions import gate
+from apps.actions.access import access_action, visible_actions
+from apps.actions.views.cards import cards_of
+from apps.audit.actors import ActorKind
+from apps.core.errors import Invalid
+from apps.devices.models import Device
+from apps.devices.views.detail import frame
+from apps.grants.templates import catalogue
+from apps.portal.controls import controls_of_input, controls_of_template
+from apps.portal.pages import PageRequest, go, made_once, page, posted, posted_under, queried, show, stay
+from edge_agent.protocol.operations import EXEC, OPERATIONS
+from edge_agent.protocol.terms import OpClass
+
+READS = {name: operation for name, operation in OPERATIONS.items() if operation.op_class is OpClass.READ}
+OWN_COMMANDS = 5
+
+
+def _propose(request: PageRequest, device: Device, op: str, given: dict[str, Any]) -> str:
+    return made_once(request, [op, given], lambda: gate.propose(device, op, given, actor=request.actor).id)
+
+
+@page("GET", "POST")
+def inspect(request: PageRequest, device: Device) -> HttpResponse:
+    if request.method == "POST":
+        return _read(request, device)
+    operation = READS.get(queried(request).get("op", "")) or next(iter(READS.values()))
+    controls = controls_of_input(operation.input)
+    context = {
+        "reads": READS.values(),
+        "operation": operation,
+        "controls": controls,
+        # A link on another site opens the form, and must not start the read.
+        "at_once": request.headers.get("Referer", "").partition("://")[2].startswith(f"{request.get_host()}/")
+        and not any(control.required for control in controls),
+    }
+    return render(request, "devices/inspect.html", frame(request, device, "inspect") | context)
+
+
+def _read(request: PageRequest, device: Device) -> HttpResponse:
+    operation = READS.get(request.POST.get("op", ""))
+    if operation is None:
+        raise Invalid("There is no such read.")
+    action_id = _propose(request, device, operation.name, posted_under(request, "input."))
+    if not request.htmx:
+        return go(request, "action", action_id)
+    [card] = cards_of(request.actor, [access_action(request.actor, action_id)])
+    return render(request, "actions/_reading.html", {"card": card})
+
+
+@page("GET", "POST")
+def run(request: PageRequest, device: Device) -> HttpResponse:
+    if request.method == "POST":
+        given = posted(request, "template", "command", "shell", "cwd", "timeout_s")
+        if params := posted_under(request, "params."):
+            given["params"] = params
+        return stay(request, "action", _propose(request, device, EXEC.name, given))
+    context = frame(request, device, "run")
+    own = visible_actions(request.actor).filter(
+        device=device, op=EXEC.name, actor_kind=ActorKind.USER, user=request.actor.user_id
+    )
+    context["cards"] = cards_of(request.actor, own.order_by("-created_at")[:OWN_COMMANDS])
+    if not request.htmx:
+        context |= _chosen_template(request, device)
+        context["free_form"] = queried(request).get("kind") == "free-form" and "free_form" in context["may"]
+    return show(request, "devices/run.html", "devices/_commands.html", context)
+
+
+def _chosen_template(request: PageRequest, device: Device) -> dict[str, Any]:
+    templates = {listed.template.name: listed.template for listed in catalogue(device.org_id)}
+    ordered = sorted(templates.values(), key=lambda template: list(OpClass).index(template.op_class))
+    chosen = templates.get(queried(request).get("template", "")) or ordered[0]
+    return {"templates": ordered, "template": chosen, "controls": controls_of_template(chosen)}
+
+
+@page("GET")
+def template_fields(request: PageRequest, device: Device) -> HttpResponse:
+    return render(request, "devices/_template_fields.html", _chosen_template(request, device))

@@ -1,0 +1,108 @@
+"""Showing actions and their results. Every template has these."""
+
+import json
+from typing import Any
+
+from django import template
+from django.template.loader import select_template
+from django.utils.safestring import SafeString, mark_safe
+
+from apps.actions.models import Action
+from apps.actions.states import IN_FLIGHT, State
+from apps.audit.actors import ActorKind
+from apps.portal.templatetags.formats import size, words
+from edge_agent.protocol.evidence import Evidence
+from edge_agent.protocol.operations import OPERATIONS
+
+register = template.Library()
+
+_TONES = {
+    State.PROPOSED: "busy",
+    State.DISPATCHED: "busy",
+    State.ACCEPTED: "busy",
+    State.SUCCEEDED: "good",
+    State.FAILED: "bad",
+    State.STOPPED: "warn",
+    State.TIMED_OUT: "warn",
+    State.UNKNOWN: "warn",
+    State.BLOCKED: "warn",
+}
+
+
+@register.inclusion_tag("actions/_state.html")
+def state_pill(action: Action) -> dict[str, Any]:
+    in_flight = action.state in IN_FLIGHT
+    label = action.get_state_display()
+    if in_flight and action.stop_requested_at:
+        label = "Stop requested"
+    elif action.state == State.APPROVED and not action.plan.is_read:
+        label = "Approved, not sent yet"
+    return {"label": label, "tone": _TONES.get(State(action.state), ""), "moving": in_flight}
+
+
+@register.filter
+def asker(action: Action) -> str:
+    if action.actor_kind == ActorKind.ASSISTANT:
+        return f"The assistant, for {action.user.email}"
+    return f"API token “{action.actor_label}”" if action.actor_kind == ActorKind.TOKEN else action.actor_label
+
+
+@register.filter
+def tool_title(name: str) -> str:
+    return OPERATIONS[name].title if name in OPERATIONS else "A tool that doesn't exist"
+
+
+@register.filter
+def manager_note(told: str) -> str:
+    """Why a tool call became no action, from what the model was told."""
+    return str(json.loads(told).get("manager_note", ""))
+
+
+@register.simple_tag
+def result_of(action: Action) -> SafeString:
+    """By results/<operation>.html, or else from the shape of the data."""
+    drawn = select_template([f"results/{action.op}.html", "results/any.html"])
+    return mark_safe(drawn.render({"result": action.result, "action": action}))
+
+
+@register.filter
+def plain_fields(data: dict[str, Any]) -> list[tuple[str, str]]:
+    """A label and a text for each field that is no table."""
+    return [
+        (_label(name), _text(name, value))
+        for name, value in data.items()
+        if value not in (None, [], {}) and not _is_table(value) and name not in Evidence.model_fields
+    ]
+
+
+@register.filter
+def tables(data: dict[str, Any]) -> list[dict[str, Any]]:
+    return [
+        {
+            "title": _label(name),
+            "columns": [_label(column) for column in rows[0]],
+            "rows": [[_text(column, row.get(column)) for column in rows[0]] for row in rows],
+        }
+        for name, rows in data.items()
+        if _is_table(rows)
+    ]
+
+
+def _is_table(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(row, dict) for row in value)
+
+
+def _label(name: str) -> str:
+    return words(name.removesuffix("_bytes"))
+
+
+def _text(name: str, value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int) and name.endswith("bytes"):
+        return size(value)
+    if isinstance(value, list):
+        return ", ".join(_text(name, item) for item in value)
+    if isinstance(value, dict):
+        return ", ".join(f"{_label(key)}: {_text(key, item)}" for key, item in value.items())
+    return "" if value is None else str(value)

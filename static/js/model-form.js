@@ -1,0 +1,14 @@
+const form = document.getElementById("model-form");
+const { protocol, base_url: baseUrl, model, api_key: key, no_key: noKey } = form.elements;
+const forgetTrial = () => document.getElementById("trial").replaceChildren();
+
+form.addEventListener("htmx:beforeRequest", forgetTrial);
+form.addEventListener("input", ({ target }) => {
+  forgetTrial();
+  if (target.name !== "preset") return;
+  const preset = target.dataset;
+  key.value = ""; // A key that was typed for one provider must not go to another.
+  if (!preset.baseUrl) return baseUrl.select();
+  [protocol.value, baseUrl.value, model.value] = [preset.protocol, preset.baseUrl, preset.model];
+  if (noKey) noKey.checked = !("needsKey" in preset);
+});
