@@ -90,12 +90,12 @@ def _audit_policy(device: Device, new: Readiness) -> None:
 
 
 def renew(link: Link, beat: Heartbeat) -> bool:
-    """False once the link has been retired."""
+    """False once the link has been retired, or its device revoked."""
     seen = _seen(beat)
     with transaction.atomic():
         # The device's row first, as everywhere, so that this can't deadlock with a link that is closing.
-        Device.objects.filter(pk=link.device_id).update(**seen)
-        if not Link.objects.filter(pk=link.pk).update(lease_until=seen["online_until"]):
+        enrolled = Device.objects.filter(pk=link.device_id, revoked_at=None).update(**seen)
+        if not enrolled or not Link.objects.filter(pk=link.pk).update(lease_until=seen["online_until"]):
             transaction.set_rollback(True)
             return False
         live.changed(*link.device.topics)
