@@ -36,12 +36,12 @@ def take_report(link: Link, report: Report) -> None:
             if genuine and action.state == State.DISPATCHED:
                 move(action, State.ACCEPTED, actor=action.device.actor, due_at=action.due_at)
             return
-        receipt = digest_of(report.ending.model_dump(mode="json"))
-        if receipt in action.receipts or len(action.receipts) >= MAX_RECEIPTS:
+        receipt = digest_of([report.digest, report.ending.model_dump(mode="json")])
+        if receipt in action.receipts:
             return
         if genuine and action.state in (*IN_FLIGHT, State.UNKNOWN):
             _end(action, _believed(action, link, report, report.ending), receipt)
-        else:
+        elif len(action.receipts) < MAX_RECEIPTS:
             Action.objects.filter(pk=action.pk).update(receipts=[*action.receipts, receipt])
             record(
                 Kind.ACTION_CONFLICT, action, actor=action.device.actor, claimed=report.ending.outcome, receipt=receipt
@@ -69,7 +69,7 @@ def _believed(action: Action, link: Link, report: Report, ending: Ending) -> End
 def _end(action: Action, ending: Ending, receipt: str) -> None:
     receipts = [*action.receipts, receipt]
     if action.state == ending.outcome == State.UNKNOWN:
-        Action.objects.filter(pk=action.pk).update(receipts=receipts)
+        Action.objects.filter(pk=action.pk).update(receipts=receipts[:MAX_RECEIPTS])
         return
     reason, result = ending.reason or "", None
     if ending.result is not None:
