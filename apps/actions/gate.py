@@ -89,6 +89,7 @@ def propose_again(action: Action, *, actor: Actor, conversation_id: str = "") ->
     """A new action with the input of one that never ran. Asking twice gives the same new action."""
     with trail.changing(action.org_id):
         action = locked(action)
+        require(actor, action.device, checks.right_for(action.plan.need))
         if action.state not in NEVER_RAN:
             raise Conflict("Only an action that is known not to have run can be proposed again.", code="may_have_run")
         return Action.objects.filter(repeats=action).first() or propose(
