@@ -57,7 +57,7 @@ def panic(device: Device, *, actor: Actor) -> None:
         if Device.objects.filter(pk=device.pk, panic_at=None).update(panic_at=now()):
             trail.record(Kind.DEVICE_PANIC, actor=actor, target=device, device_id=device.id)
             live.changed(f"{device.id}.readiness", *device.topics)
-        silent = device.actions.filter(state=State.UNKNOWN, reason=Reason.NO_ANSWER)
+        silent = device.actions.filter(state=State.UNKNOWN, reason__in=(Reason.NO_ANSWER, Reason.LEDGER_REPLACED))
         for action in device.actions.filter(state__in=OPEN) | silent:
             _stop(action, Reason.PANIC, actor)
 
