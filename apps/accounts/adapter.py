@@ -3,6 +3,7 @@
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
+from django.db import transaction
 from django.http import HttpRequest
 
 from apps.accounts.models import User
@@ -30,5 +31,7 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
         super().logout(request)
 
     def set_password(self, user: User, password: str) -> None:
-        super().set_password(user, password)
-        record_everywhere(Kind.PASSWORD_CHANGED, user)
+        user.set_password(password)  # Hashing is slow, so it comes before the lock.
+        with transaction.atomic():
+            record_everywhere(Kind.PASSWORD_CHANGED, user)
+            user.save(update_fields=["password"])

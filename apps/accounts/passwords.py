@@ -2,6 +2,7 @@
 
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
+from django.db import transaction
 
 from apps.accounts.access import organizations, person
 from apps.accounts.models import User
@@ -14,7 +15,7 @@ from apps.core.errors import Invalid
 def record_everywhere(kind: Kind, user: User, *, actor: Actor | None = None, **details: trail.Detail) -> None:
     """An account belongs to no one organization, so each of its organizations hears of it."""
     member = person(user, Surface.PORTAL)
-    for org in organizations(member):
+    for org in organizations(member).order_by("pk"):  # One order, for a caller that keeps all the locks.
         with trail.changing(org.id):
             trail.record(kind, actor=actor or member, target=org, **details)
 
@@ -30,5 +31,6 @@ def give_password(user: User, password: str) -> None:
 def reset_password(user: User, password: str) -> None:
     """By the operator. It also signs the user out everywhere."""
     give_password(user, password)
-    user.save(update_fields=["password"])
-    record_everywhere(Kind.PASSWORD_CHANGED, user, actor=COMMAND_LINE, user_email=user.email)
+    with transaction.atomic():
+        record_everywhere(Kind.PASSWORD_CHANGED, user, actor=COMMAND_LINE, user_email=user.email)
+        user.save(update_fields=["password"])
