@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from django.conf import settings
-from django.core.exceptions import RequestDataTooBig
+from django.core.exceptions import RequestDataTooBig, ValidationError
 from django.db import close_old_connections
 from django.db.models import QuerySet
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -158,7 +158,11 @@ class ApiView(APIView):
     def page(self, rows: QuerySet[Row], show: Callable[[Row], BaseModel], *ordering: str) -> Response:
         pages = _Pages()
         pages.ordering = ordering
-        shown = [show(row) for row in pages.paginate_queryset(rows, self.request) or ()]
+        try:
+            found = pages.paginate_queryset(rows, self.request) or ()
+        except (exceptions.NotFound, ValidationError, ValueError):
+            raise Invalid.of({"cursor": ["is not from a `next` address of this list"]}) from None
+        shown = [show(row) for row in found]
         pages.base_url = public_url(self.request) + self.request.get_full_path()
         return self.whole_list(shown, pages.get_next_link())
 
