@@ -1,6 +1,7 @@
 from datetime import datetime
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -8,7 +9,7 @@ from apps.accounts.access import access_audit
 from apps.audit.kinds import Kind
 from apps.audit.trail import Detail
 from apps.portal.api import ApiView, Reply, endpoint
-from edge_agent.protocol.base import Id
+from edge_agent.protocol.base import Id, lowered
 
 
 class Event(Reply):
@@ -31,7 +32,7 @@ class Event(Reply):
 
 
 class EventFilter(BaseModel):
-    kind: Kind | None = None
+    kind: Annotated[Kind, BeforeValidator(lowered)] | None = None
     device: Id | None = None
     target: Id | None = None
 
