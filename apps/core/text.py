@@ -24,8 +24,14 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def _name(text: str) -> str:
+    if all(char == " " or is_invisible(char) for char in one_line(text)):
+        raise ValueError("must not be blank")
+    return one_line(text)
+
+
 Name = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), NoNul, AfterValidator(one_line)
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100), NoNul, AfterValidator(_name)
 ]
 
 
