@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Annotated
 from urllib.parse import urlsplit
 
+from cryptography.fernet import InvalidToken
 from django.conf import settings
 from django.utils.timezone import now
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo, field_validator
@@ -75,7 +76,10 @@ def _connection(protocol: str, base_url: str, model: str, key: str) -> Connectio
 
 
 def _saved_key(saved: ModelSettings) -> str:
-    return keys.decrypt(saved.encrypted_key) if saved.has_key else ""
+    try:
+        return keys.decrypt(saved.encrypted_key) if saved.has_key else ""
+    except InvalidToken:
+        raise Invalid.of({"api_key": ["must be entered again: the Manager's encryption key has changed"]}) from None
 
 
 def _from_input(org: Organization, given: ModelInput) -> Connection:

@@ -1,6 +1,9 @@
 """The conversation as the model sees it."""
 
 import json
+from contextlib import suppress
+
+from cryptography.fernet import InvalidToken
 
 from apps.assistant import prompt
 from apps.assistant.models import Conversation, Message
@@ -32,11 +35,13 @@ def history_of(conversation: Conversation, connection: Connection) -> list[Histo
 
 def _tool_group(message: Message, binding: str) -> list[HistoryItem]:
     calls = list(message.calls.all())
-    replayable = message.replay_binding == binding
-    if calls and message.replay and not replayable:
+    replay = None
+    if message.replay and message.replay_binding == binding:
+        with suppress(InvalidToken):
+            replay = json.loads(keys.decrypt(message.replay))
+    if calls and message.replay and replay is None:
         endings = ", ".join(f"{call.name} ({json.loads(call.result)['status']})" for call in calls)
         return [UserText(f"{prompt.MANAGER} Tool calls by an earlier model are left out here: {endings}.")]
-    replay = json.loads(keys.decrypt(message.replay)) if message.replay and replayable else None
     asked = tuple(ToolCall(call.provider_id, call.name, call.arguments) for call in calls)
     answers = [ToolResult(call.provider_id, call.result, is_error=not call.ok) for call in calls]
     return [AssistantTurn(message.text, asked, replay), *answers]

@@ -19,6 +19,7 @@ from apps.audit import trail
 from apps.audit.actors import SYSTEM
 from apps.audit.kinds import Kind
 from apps.core import keys, live
+from apps.core.errors import Invalid
 
 MAX_ROUNDS = 40
 LEASE = timedelta(seconds=30)
@@ -95,7 +96,11 @@ def _claim(turn: Turn) -> _Lease | None:
         turn.state = Turn.State.WAITING
         turn.save()
         return None
-    connection = saved_connection(conversation.org_id)
+    try:
+        connection = saved_connection(conversation.org_id)
+    except Invalid:
+        turns.end(turn, Turn.Reason.PROVIDER, actor=SYSTEM, detail="An admin must enter its key again, under Model.")
+        return None
     if connection is None or turn.rounds >= MAX_ROUNDS:
         turns.end(turn, Turn.Reason.ROUNDS if connection else Turn.Reason.NO_MODEL, actor=SYSTEM)
         return None
