@@ -8,7 +8,6 @@ import asyncio
 import time
 from collections.abc import Callable
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.contrib.auth import get_user
@@ -65,9 +64,8 @@ def allowed(session_key: str, topics: set[str]) -> bool:
 
 def same_origin(headers: dict[str, str]) -> bool:
     origin = headers.get("origin", "").lower()
-    return bool(origin) and (
-        origin == settings.PUBLIC_URL or urlsplit(origin).netloc == headers.get("host", "").lower()
-    )
+    host = headers.get("host", "").lower()
+    return bool(origin) and origin in (settings.PUBLIC_URL, f"http://{host}", f"https://{host}")
 
 
 class PageEvents(Consumer):
