@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import os
+import re
 import secrets
 import tempfile
 from pathlib import Path
@@ -31,7 +32,7 @@ def keys(data_dir: Path, name: str) -> list[str]:
             os.fsync(draft.fileno())
             with contextlib.suppress(FileExistsError):  # Another process started at the same moment, and won.
                 os.link(draft.name, path)
-    lines = path.read_text().split()
-    if not lines or any(len(line) != 44 for line in lines):
+    lines = path.read_text("ascii", "replace").split()
+    if not lines or not all(re.fullmatch(r"[\w+/-]{43}=", line) for line in lines):
         raise ImproperlyConfigured(f"{path} is damaged. Restore it from a backup.")
     return lines
