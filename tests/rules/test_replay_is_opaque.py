@@ -1,0 +1,56 @@
+"""replay-is-opaque: reasoning is stored unread, and goes back only to the model that made it."""
+
+import logging
+
+import pytest
+from cryptography.fernet import Fernet
+
+from apps.assistant.models import Message
+from tests.support.model_server import ModelServer, call, reply, say
+from tests.support.world import logs, stored
+
+THOUGHT = "secret-reasoning"
+REASONERS = pytest.mark.parametrize(("flavour", "protocol"), [("thinking", "anthropic"), ("deepseek", "openai")])
+
+
+def investigate(world, server, protocol):
+    server.script(reply("Looking.", [call("recent_logs")], thinking=THOUGHT), reply("Found it.", thinking=THOUGHT))
+    world.owner.connect_model(server, protocol)
+    conversation = world.owner.ask(world.device, "Why?")
+    world.device.link.serve(logs("the-log-line"))
+    return world.owner.follow(conversation)
+
+
+@REASONERS
+def test_replay_is_opaque_and_goes_back_to_its_own_model(world, caplog, flavour, protocol):
+    caplog.set_level(logging.DEBUG)
+    with ModelServer(flavour) as server:
+        conversation = investigate(world, server, protocol)
+        world.device.link.beat(ceiling="suggest")  # What the model is told of the device changes, but not the prefix.
+        server.script(say("Yes."))
+        conversation = world.owner.ask(world.device, "Sure?", conversation)
+    assert (conversation["messages"][-1]["text"], server.rejections) == ("Yes.", [])
+    assert [THOUGHT in str(request.raw) for request in server.requests] == [False, True, True]
+    assert THOUGHT not in f"{conversation} {stored()} {caplog.text}"
+
+
+@REASONERS
+@pytest.mark.parametrize("change", ["endpoint", "protocol", "model", "encryption key"])
+def test_replay_is_opaque_its_group_leaves_the_context_where_it_cannot_be_replayed(world, flavour, protocol, change):
+    with ModelServer(flavour) as server, ModelServer(flavour) as elsewhere:
+        before = investigate(world, server, protocol)
+        other = elsewhere if change == "endpoint" else server
+        if change == "model":
+            other.model = "another-model"
+        if change == "encryption key":
+            Message.objects.exclude(replay="").update(replay=Fernet(Fernet.generate_key()).encrypt(b"{}").decode())
+        if change == "protocol":
+            protocol = "openai" if protocol == "anthropic" else "anthropic"
+        world.owner.connect_model(other, protocol)
+        other.script(say("Yes."))
+        after = world.owner.ask(world.device, "Sure?", before)
+    sent = str(other.requests[-1].raw)
+    assert (other.requests[-1].tool_results, other.rejections) == ([], [])
+    assert [text in sent for text in (THOUGHT, "the-log-line", "Looking.", "Found it.")] == [False, False, False, True]
+    assert after["messages"][:-2] == before["messages"]
+    assert after["messages"][-1]["text"] == "Yes."
