@@ -3,6 +3,7 @@
 commit WHEN KIND    kill -9 this process just `before` or `after` the commit that holds an audit event of this kind
 send WHEN TYPE      the same, around writing a frame of this type to a device
 ttl NAME SECONDS    shorten a module's timedelta constant, named as MODULE:NAME
+armed               on SIGUSR1, apply the fault that is written in the file `fault`, and remove the file
 """
 
 import importlib
@@ -11,6 +12,7 @@ import signal
 import sys
 import time
 from datetime import timedelta
+from pathlib import Path
 
 import django
 
@@ -53,8 +55,15 @@ def around_send(when, frame_type):
     DeviceLink.write = fatal
 
 
+def apply_from_file(*_):
+    apply(Path("fault").read_text())
+    Path("fault").unlink()
+
+
 def apply(fault):
     match fault.split():
+        case ["armed"]:
+            signal.signal(signal.SIGUSR1, apply_from_file)
         case ["commit", when, kind]:
             around_commit(when, kind)
         case ["send", when, frame_type]:

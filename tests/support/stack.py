@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import socket
 import subprocess
 import sys
@@ -55,6 +56,13 @@ class Manager:
         eventually(lambda: self.output().count("is running at") > starts or self.process.poll() is not None, 90)
         assert self.output().count("is running at") > starts, self.output()
         return self
+
+    def arm(self, fault):
+        """Add a fault to a Manager that was started with `armed`, which saves starting another."""
+        order = self.base / "fault"
+        order.write_text(fault)
+        self.process.send_signal(signal.SIGUSR1)
+        eventually(lambda: not order.exists())
 
     def setup_link(self):
         return eventually(lambda: re.search(r"http\S+/setup/\S+", self.output()))[0]

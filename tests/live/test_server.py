@@ -1,0 +1,125 @@
+"""What only a real Daphne shows: many sockets on SQLite, wake-ups across threads, size limits and a proxy."""
+
+import json
+import secrets
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import httpx2
+import psutil
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
+
+from edge_agent.protocol.enrollment import LINK_PATH
+from edge_agent.protocol.signatures import Purpose, sign
+from tests.support.stack import PASSWORD, Manager, eventually
+from tests.support.world import HandDevice
+
+PUBLIC_URL = "https://lcxl.example.com:8443"
+
+
+def socket_to(manager, path, **more):
+    return connect(f"ws://127.0.0.1:{manager.port}{path}", proxy=None, max_size=None, **more)
+
+
+def page_socket(manager, session, origin):
+    return socket_to(manager, "/ws/events/", origin=origin, additional_headers={"Cookie": f"sessionid={session}"})
+
+
+def test_twenty_links_that_open_at_once_all_get_in(running, owner):
+    """SQLite refuses most of them as locked unless each transaction takes its write lock first."""
+    token = owner.post(f"orgs/{owner.org}/enrollment-tokens/", {"uses": 20})["token"]
+
+    def join(device):
+        joined = owner.post("enroll/", device.enrolment(token))
+        device.id = joined["device"]
+        with socket_to(running, LINK_PATH) as socket:
+            nonce = json.loads(socket.recv(30))["nonce"]
+            signature = sign(device.key, Purpose.HELLO, joined["manager_key"], nonce, device.id)
+            socket.send(device.hello(nonce, signature=signature).model_dump_json())
+            return json.loads(socket.recv(30))["type"]
+
+    with ThreadPoolExecutor(20) as pool:
+        assert list(pool.map(join, [HandDevice(None) for _ in range(20)])) == ["welcome"] * 20
+
+
+def test_a_change_made_on_a_request_thread_wakes_a_page_socket(running, owner, spare):
+    with page_socket(running, owner.http.cookies["sessionid"], running.url) as socket:
+        socket.send(json.dumps({"topics": [spare.id]}))
+        for _ in range(20):
+            assert json.loads(socket.recv(10)) == {"topic": spare.id}
+            owner.request("PATCH", f"devices/{spare.id}/", {"name": secrets.token_hex(4)})
+
+
+def test_long_polls_hold_up_nothing_and_leave_nothing_open(running, owner, box):
+    process = psutil.Process(running.process.pid)
+    action = owner.approve(owner.propose(box, command="sleep 300"))
+    owner.until(action, "accepted")
+    with ThreadPoolExecutor(40) as pool:
+        polls = [pool.submit(owner.reload, action, wait=60) for _ in range(40)]
+        time.sleep(0.5)
+        assert owner.run(box, "true")["state"] == "succeeded"
+        owner.post(f"actions/{action['id']}/stop/")
+        assert {poll.result()["state"] for poll in polls} == {"stopped"}
+    before = process.num_fds()
+    for _ in range(300):
+        owner.get("me/")
+    eventually(lambda: process.num_fds() < before + 20, 5)
+
+
+def test_an_oversized_body_is_refused_whether_or_not_it_states_its_length(running):
+    body = b'{"name": "' + b"x" * (2 << 20) + b'"}'
+    for content in (body, iter([body])):
+        response = httpx2.post(f"{running.url}/api/v1/enroll/", content=content, trust_env=False)
+        assert (response.status_code, response.json()["code"]) == (413, "too_large")
+
+
+def test_an_oversized_frame_ends_its_socket_and_an_unknown_path_gets_none(running):
+    with socket_to(running, LINK_PATH) as socket, pytest.raises(ConnectionClosed):  # noqa: PT012
+        socket.recv(10)
+        socket.send("x" * (2 << 20))
+        socket.recv(10)
+    with pytest.raises(InvalidStatus, match="403"):
+        socket_to(running, "/ws/nothing/")
+
+
+@pytest.mark.parametrize("host", ["lcxl.example.com:8443", None], ids=["Host kept", "Host rewritten"])
+def test_behind_a_tls_proxy_everything_follows_the_public_url(proxied, host):
+    """The requests are as a proxy on this machine would pass them on."""
+    headers = {"X-Forwarded-For": "192.0.2.7", "Origin": PUBLIC_URL} | ({"Host": host} if host else {})
+    with ExitStack() as stack:
+        http = stack.enter_context(httpx2.Client(base_url=proxied.url, headers=headers, trust_env=False))
+        csrf = http.get("/accounts/login/").cookies["csrftoken"]
+        form = {"login": "owner@example.com", "password": PASSWORD, "csrfmiddlewaretoken": csrf}
+        http.headers["Cookie"] = f"csrftoken={csrf}"
+        assert http.post("/accounts/login/", data=form, headers={"Origin": "https://example.com"}).status_code == 403
+        signed_in = http.post("/accounts/login/", data=form)
+        assert (signed_in.status_code, signed_in.headers["Location"]) == (302, "/")
+        assert all(cookie.secure for cookie in signed_in.cookies.jar if cookie.name == "sessionid")
+
+        session = signed_in.cookies["sessionid"]
+        http.headers["Cookie"] = f"sessionid={session}"
+        (org,) = http.get("/api/v1/orgs/").json()["results"]
+        page = http.get(f"/api/v1/orgs/{org['id']}/audit/?limit=1").json()
+        assert page["next"].startswith(f"{PUBLIC_URL}/api/v1/")
+        assert page["results"][0]["details"] == {"address": "192.0.2.7"}
+
+        socket = stack.enter_context(page_socket(proxied, session, PUBLIC_URL))
+        socket.send(json.dumps({"topics": [org["id"]]}))
+        assert json.loads(socket.recv(10)) == {"topic": org["id"]}
+        with pytest.raises(InvalidStatus, match="403"):
+            page_socket(proxied, session, "https://lcxl.example.com")
+
+
+@pytest.fixture(scope="module")
+def proxied(tmp_path_factory):
+    manager = Manager(tmp_path_factory.mktemp("proxied"), LCXL_PUBLIC_URL=" HTTPS://LCXL.example.com:8443/ ").start()
+    try:
+        assert manager.setup_link().startswith(f"{PUBLIC_URL}/setup/")
+        manager.cli("create-org", "--name", "Acme", "--owner", "owner@example.com", LCXL_PASSWORD=PASSWORD)
+        yield manager
+    finally:
+        manager.close()
+    assert "Traceback" not in manager.output()
