@@ -61,7 +61,7 @@ def open_link(hello: Hello, nonce: str) -> Link | Refused:
             ledger_epoch=device.ledger_epoch,
             **seen,
         )
-        live.changed(link_topic(device.id), *device.topics)
+        live.changed(link_topic(device.id), f"{device.id}.readiness", *device.topics)
         return Link.objects.create(
             device=device, lease_until=seen["online_until"], ledger_id=hello.ledger, ledger_epoch=device.ledger_epoch
         )
