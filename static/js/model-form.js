@@ -5,6 +5,10 @@ const forgetTrial = () => document.getElementById("trial").replaceChildren();
 form.addEventListener("htmx:beforeRequest", forgetTrial);
 form.addEventListener("input", ({ target }) => {
   forgetTrial();
+  if (target === baseUrl) {
+    const presets = [...form.elements.preset];
+    (presets.find((each) => each.dataset.baseUrl === baseUrl.value.trim()) ?? presets.at(-1)).checked = true;
+  }
   if (target.name !== "preset") return;
   const preset = target.dataset;
   key.value = ""; // A key that was typed for one provider must not go to another.

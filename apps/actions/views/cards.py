@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 
 from django.db.models import prefetch_related_objects
@@ -10,9 +11,16 @@ from apps.actions import advice, checks
 from apps.actions.access import visible_actions
 from apps.actions.models import Action
 from apps.actions.states import NEVER_RAN, RAN, State
+from apps.assistant.models import Call
 from apps.audit.actors import Actor
 from apps.devices.access import Right, rights
 from apps.grants.policy import policy_of
+
+
+@dataclass(frozen=True)
+class Written:
+    model: str
+    at: datetime
 
 
 @dataclass
@@ -22,6 +30,7 @@ class Card:
     may_stop: bool
     # What the assistant had been given from the device before it proposed this.
     read_before: list[Action]
+    written: Written | None
     repeated_by: Action | None
     # The rest is about one that never ran, as things stand now.
     may_repeat: bool = False
@@ -33,7 +42,8 @@ class Card:
 def cards_of(actor: Actor, actions: Iterable[Action]) -> list[Card]:
     listed = list(actions)
     prefetch_related_objects(listed, "user", "repeated_by", "live_output", "finding__user")
-    sources = _sources(actor, listed)
+    conversations = {action.conversation_id for action in listed if not action.plan.is_read} - {""}
+    sources, authors = _sources(actor, conversations), _authors(conversations)
     policy = cache(policy_of)
     known: dict[tuple[str, bool], frozenset[Right]] = {}
     cards = []
@@ -47,6 +57,7 @@ def cards_of(actor: Actor, actions: Iterable[Action]) -> list[Card]:
             may_decide=Right.APPROVE in held,
             may_stop=Right.STOP in held,
             read_before=[source for source in sources.get(action.conversation_id, ()) if _before(source, action)],
+            written=authors.get(action.id),
             repeated_by=getattr(action, "repeated_by", None),
         )
         if action.state in NEVER_RAN and not card.repeated_by:
@@ -55,8 +66,18 @@ def cards_of(actor: Actor, actions: Iterable[Action]) -> list[Card]:
     return cards
 
 
-def _sources(actor: Actor, actions: list[Action]) -> dict[str, list[Action]]:
-    conversations = {action.conversation_id for action in actions if not action.plan.is_read} - {""}
+def _authors(conversations: set[str]) -> dict[str | None, Written]:
+    """By action. One that a person proposed again is still the words of the model that first wrote it."""
+    calls = Call.objects.filter(action__conversation_id__in=conversations)
+    authors: dict[str | None, Written] = {}
+    for action, repeats, model, at in calls.values_list(
+        "action", "action__repeats", "message__model", "message__created_at"
+    ):
+        authors[action] = authors.get(repeats) or Written(model, at)
+    return authors
+
+
+def _sources(actor: Actor, conversations: set[str]) -> dict[str, list[Action]]:
     ran = visible_actions(actor).filter(conversation_id__in=conversations, state__in=RAN).defer("result")
     sources: dict[str, list[Action]] = {}
     for action in ran.order_by("created_at"):

@@ -32,29 +32,24 @@ def size(count: float) -> str:
         if abs(count) < 1024 or unit == "PiB":
             break
         count /= 1024
-    return f"{count:.{0 if unit == 'B' or count >= 100 else 1}f}\u00a0{unit}"
+    return f"{count:.{0 if unit == 'B' or count >= 100 else 1}f} {unit}"
 
 
 @register.filter
 def duration(seconds: int) -> str:
     """In its two largest units."""
-    left, parts = abs(seconds), []
+    left = abs(seconds)
+    parts: list[str] = []
     for unit, length in _UNITS:
         count, left = divmod(left, length)
         if count or parts:
-            parts.append(f"{count}\u00a0{unit}" if count else "")
-    return " ".join(parts[:2]).strip() or "0\u00a0s"
+            parts.append(f"{count} {unit}" if count else "")
+    return " ".join(parts[:2]).strip() or "0 s"
 
 
 @register.filter
 def milliseconds(count: int) -> str:
-    return (
-        f"{count}\u00a0ms"
-        if count < 1000
-        else f"{count / 1000:.1f}\u00a0s"
-        if count < 60_000
-        else duration(count // 1000)
-    )
+    return f"{count} ms" if count < 1000 else f"{count / 1000:.1f} s" if count < 60_000 else duration(count // 1000)
 
 
 @register.filter
