@@ -6,12 +6,20 @@ import { localize } from "./times.js";
 const THEIRS = new Set(["value", "checked", "selected", "aria-invalid"]);
 const atEnd = (box) => box.scrollHeight - box.scrollTop - box.clientHeight < 40;
 
+// A new proposal that is taller than the box is shown from its top: never Approve without the command.
+export function toEnd(box, seen = new Set()) {
+  box.scrollTop = box.scrollHeight;
+  const proposal = [...box.querySelectorAll(".asks")].find((card) => !seen.has(card));
+  if (proposal) box.scrollTop = Math.min(box.scrollTop, proposal.offsetTop - 8);
+}
+
 // Boxes marked data-follow stay at their end through a change, unless the person has scrolled away from it.
-export function following(change) {
+function following(change) {
   const away = new Set([...document.querySelectorAll("[data-follow]")].filter((box) => !atEnd(box)));
+  const seen = new Set(document.querySelectorAll(".asks"));
   change();
   for (const box of document.querySelectorAll("[data-follow]")) {
-    if (!away.has(box)) box.scrollTop = box.scrollHeight;
+    if (!away.has(box)) toEnd(box, seen);
   }
 }
 

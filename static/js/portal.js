@@ -1,6 +1,7 @@
 import htmx from "../vendor/htmx.esm.js";
 import "./forms.js";
 import { connect, subscribe } from "./live.js";
+import { toEnd } from "./morph.js";
 import { localize } from "./times.js";
 
 Object.assign(htmx.config, {
@@ -53,7 +54,7 @@ for (const flash of document.querySelectorAll(".flash")) setTimeout(() => flash.
 for (const link of document.querySelectorAll("nav [aria-current]")) {
   link.parentElement.scrollLeft = link.offsetLeft - link.parentElement.offsetLeft - 80;
 }
-for (const box of document.querySelectorAll("[data-follow]")) box.scrollTop = box.scrollHeight;
+for (const box of document.querySelectorAll("[data-follow]")) toEnd(box);
 document.addEventListener("posted", ({ target }) => {
   if (target.dataset.reveals) document.getElementById(target.dataset.reveals).scrollIntoView({ block: "nearest" });
 });

@@ -1,6 +1,7 @@
 """The system's Chromium, driven as a person would. A console error or a CSP violation fails the test."""
 
 import contextlib
+import html
 import re
 import shutil
 
@@ -100,3 +101,8 @@ def copied(page, scope):
     button(scope, "Copy").click()
     expect(button(scope, "Copied")).to_be_visible()
     return page.evaluate("navigator.clipboard.readText()")
+
+
+def words_of(response):
+    """The text of a page from Django's test client, without its markup."""
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.content.decode())).split())

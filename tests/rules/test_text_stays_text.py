@@ -1,0 +1,147 @@
+"""text-stays-text: what devices, models and people write is inert in pages."""
+
+from html import unescape
+from html.parser import HTMLParser
+
+import pytest
+from django.conf import settings
+from hypothesis import given
+from hypothesis import strategies as st
+
+from apps.core.text import is_invisible, visible
+from apps.portal.markup import exact, markdown
+from edge_agent.protocol import frames
+from edge_agent.protocol.operations import OPERATIONS
+from tests.support.model_server import call, reply, say
+from tests.support.routes import all_routes, fill, fillings, parameters
+from tests.support.world import FACTS, HEALTH, output
+
+HOSTILE = """"'><evil evil=1>&amp;{{ 6|add:1 }}"""
+
+
+class Markup(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+        self.close()
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def example(schema, definitions):
+    """Data of this shape, with HOSTILE in every string."""
+    schema = schema.get("anyOf", [schema])[0]
+    if "$ref" in schema:
+        return example(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if schema["type"] == "object":
+        return {name: example(field, definitions) for name, field in schema["properties"].items()}
+    if schema["type"] == "array":
+        return [example(schema["items"], definitions)]
+    return {"string": HOSTILE, "boolean": True}.get(schema["type"], 1)
+
+
+def hostile_reads(owner, device):
+    for name, operation in OPERATIONS.items():
+        if name != "exec":
+            inputs = {"container_logs": {"container": "web"}, "recent_logs": {"contains": HOSTILE}}.get(name, {})
+            yield owner.propose(device, name, **inputs)["id"]
+            schema = operation.output.model_json_schema()
+            device.link.serve(example(schema, schema.get("$defs")))
+
+
+def hostile_tenant(world, model):
+    owner = world.add_org(HOSTILE, "hostile@example.com")
+    device = owner.add_device(HOSTILE, connect=False, shells={"bash": f"/{HOSTILE}", HOSTILE: "/bin/sh"}, locked=False)
+    facts = {name: HOSTILE for name, value in FACTS if isinstance(value, str)}
+    disk = example(frames.Disk.model_json_schema(), {})
+    device.connect(facts=frames.Facts(**facts, cli=[HOSTILE]), health=frames.Health(**dict(HEALTH) | {"disks": [disk]}))
+    actions = list(hostile_reads(owner, device))
+
+    params = {"who": {"type": "choice", "choices": [HOSTILE], "description": HOSTILE}}
+    owner.add_template("a", ["echo", HOSTILE, "{who}"], description=HOSTILE, params=params, **{"class": "read"})
+    actions.append(owner.propose(device, template="a", params={"who": HOSTILE})["id"])
+    ended, running, lost = (owner.start(device, f"true # {HOSTILE}", cwd=f"/{HOSTILE}") for _ in range(3))
+    device.link.end(ended, "failed", output(HOSTILE) | {"stderr": HOSTILE}, detail=HOSTILE)
+    for action in (running, lost):
+        device.link.take(frames.Output(action=action["id"], offset=0, text=HOSTILE))
+    device.link.end(lost, "unknown", reason="lost_track", detail=HOSTILE)
+    owner.do("reconcile", lost, {"happened": True, "note": HOSTILE})
+
+    model.model = HOSTILE
+    model.script(reply(HOSTILE, [call("system_info", **{HOSTILE: HOSTILE})]), say(HOSTILE))
+    owner.connect_model(model)
+    conversation = owner.ask(device, HOSTILE)
+    owner.new_token(HOSTILE).propose(device, template="uptime")
+    return owner, {
+        "org_id": [owner.org],
+        "device_id": [device.id],
+        "action_id": [*actions, ended["id"], running["id"], lost["id"]],
+        "conversation_id": [conversation["id"]],
+        "token_id": [owner.enrollment_token()["id"]],
+    }
+
+
+def test_text_stays_text_on_every_page(world, model):
+    owner, ids = hostile_tenant(world, model)
+    routes = [route for route in all_routes() if not route.startswith("/api/") and set(parameters(route)) <= set(ids)]
+    paths = [fill(route, values) for route in routes for values in fillings(route, ids)]
+    showing = 0
+    for path in (*paths, f"/devices/{ids['device_id'][0]}/run/?kind=free-form"):
+        response = owner.send("GET", path)
+        assert response.status_code < 500, path
+        if response.status_code == 200 and response["Content-Type"].startswith("text/html"):
+            page = Markup(response.content.decode())
+            assert not [tag for tag, attributes in page.tags if tag == "evil" or "evil" in attributes], path
+            showing += HOSTILE in page.text
+    assert showing > 35
+
+
+def test_text_stays_text_because_no_page_may_run_or_load_anything_foreign(world):
+    policy = dict(part.split(" ", 1) for part in world.owner.send("GET", "/")["Content-Security-Policy"].split("; "))
+    assert policy["default-src"] == "'none'"
+    assert policy["script-src"] == policy["style-src"] == policy["connect-src"] == "'self'"
+    assert set(policy["img-src"].split()) == {"'self'", "data:"}
+    for template in (settings.FILES_DIR / "templates").rglob("*.html"):
+        assert not [mark for mark in ("|safe", "autoescape off") if mark in template.read_text()], template
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<script>alert(1)</script>",
+        '<div hx-post="/x" hx-trigger="load">x</div>',
+        "![x](https://example.com/pixel.png)",
+        "![x][r]\n\n[r]: https://example.com/pixel.png",
+        "[x](javascript:alert(1))",
+        "[x](JaVa&#115;cript:alert(1))",
+        "[x](data:image/png;base64,AAAA)",
+        '[x](https://example.com "\u202e\\" onclick=\\"x")',
+        "[x](https://example.com/\u202e)",
+        '```"><img src=x>\ncode\n```',
+        "| a |\n|:-:|\n| <b>x</b> |",
+    ],
+)
+def test_text_stays_text_in_markdown(text):
+    for tag, attributes in Markup(markdown(text)).tags:
+        assert tag in {"p", "a", "pre", "code", "table", "thead", "tbody", "tr", "th", "td"}
+        assert set(attributes) <= {"href", "rel", "target"}
+        assert attributes.get("href", "https://").startswith("https://")
+        assert "<" not in attributes.get("href", "")
+
+
+def test_text_stays_text_and_nothing_hides_in_markdown_code():
+    assert Markup(markdown("`rm\u200b x` \u202eok \u26a0\ufe0f")).text == "rm<U+200B> x <U+202E>ok \u26a0\ufe0f\n"
+
+
+@given(st.text(st.characters() | st.sampled_from("<>&\"'\u202e\u200b\r\x1b")))
+def test_text_stays_text_with_every_unseen_character_written_out(text):
+    html = exact(text)
+    assert html.count("<mark") == sum(map(is_invisible, text))
+    bare = html.replace('<mark class="unseen">', "").replace("</mark>", "")
+    assert not set(bare) & set("<>\"'")
+    assert unescape(bare) == visible(text)
