@@ -51,7 +51,7 @@ def window(browser, manager, **options):
         page.on("dialog", lambda dialog: problems.append(f"dialog: {dialog.message}"))
         page.on("request", lambda sent: sent.url.startswith(manager.url) or problems.append(f"request: {sent.url}"))
         yield page
-        assert not problems
+        assert not problems, problems
 
 
 @contextlib.contextmanager
