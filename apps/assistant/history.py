@@ -1,6 +1,9 @@
 """The conversation as the model sees it."""
 
 import json
+from contextlib import suppress
+
+from cryptography.fernet import InvalidToken
 
 from apps.assistant import labels, prompt, results, tools
 from apps.assistant.connections import destination_of
@@ -41,11 +44,13 @@ def _told(call: Call, destination: str) -> str:
 
 def _tool_group(message: Message, binding: str, destination: str) -> list[HistoryItem]:
     calls = list(message.calls.all())
-    replayable = message.replay_binding == binding
-    if calls and message.replay and not replayable:
+    replay = None
+    if message.replay and message.replay_binding == binding:
+        with suppress(InvalidToken):
+            replay = json.loads(keys.decrypt(message.replay))
+    if calls and message.replay and replay is None:
         endings = ", ".join(f"{call.name} ({json.loads(_told(call, destination))['status']})" for call in calls)
         return [UserText(f"{prompt.MANAGER} Tool calls by an earlier model are left out here: {endings}.")]
-    replay = json.loads(keys.decrypt(message.replay)) if message.replay and replayable else None
     asked = tuple(ToolCall(call.provider_id, call.name, call.arguments) for call in calls)
     answers = [ToolResult(call.provider_id, _told(call, destination), is_error=not call.ok) for call in calls]
     return [AssistantTurn(message.text, asked, replay), *answers]

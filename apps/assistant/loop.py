@@ -19,6 +19,7 @@ from apps.audit import trail
 from apps.audit.actors import SYSTEM
 from apps.audit.kinds import Kind
 from apps.core import keys, live
+from apps.core.errors import Invalid
 
 MAX_ROUNDS = 40
 LEASE = timedelta(seconds=30)
@@ -114,7 +115,10 @@ def _connection_for(turn: Turn) -> Connection:
         raise calls.EndTurn(Turn.Reason.ROUNDS)
     if turn.token_budget is not None and turn.tokens >= turn.token_budget:
         raise calls.EndTurn(Turn.Reason.BUDGET)
-    connection = saved_connection(turn.conversation.org_id)
+    try:
+        connection = saved_connection(turn.conversation.org_id)
+    except Invalid:
+        raise calls.EndTurn(Turn.Reason.KEY_LOST) from None
     if connection is None:
         raise calls.EndTurn(Turn.Reason.NO_MODEL)
     return connection

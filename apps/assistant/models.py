@@ -63,6 +63,7 @@ class Turn(models.Model):
         CANCELLED = "cancelled", "Cancelled."
         SUPERSEDED = "superseded", "Set aside for your newer message."
         NO_MODEL = "no_model", "No model is connected. An admin can connect one under Model."
+        KEY_LOST = "key_lost", "The model's key can't be read. An admin must enter its key again, under Model."
         PROVIDER = "provider_error", "The model could not answer."
         CUT_SHORT = "cut_short", "The model's answer was cut short by its length limit."
         EMPTY = "empty_answer", "The model gave an empty answer. Try asking again."

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from typing import Annotated, Any, TypeVar
 
 from django.conf import settings
-from django.core.exceptions import RequestDataTooBig
+from django.core.exceptions import RequestDataTooBig, ValidationError
 from django.db import close_old_connections
 from django.db.models import QuerySet
 from django.http import QueryDict
@@ -160,7 +160,10 @@ class ApiView(APIView):
     def one_page(self, rows: QuerySet[Row], *ordering: str) -> tuple[list[Row], str | None]:
         pages = _Pages()
         pages.ordering = ordering
-        found = pages.paginate_queryset(rows, self.request) or []
+        try:
+            found = pages.paginate_queryset(rows, self.request) or []
+        except (exceptions.NotFound, ValidationError, ValueError):
+            raise Invalid.of({"cursor": ["is not from a `next` address of this list"]}) from None
         pages.base_url = public_url(self.request) + self.request.get_full_path()
         return found, pages.get_next_link()
 
