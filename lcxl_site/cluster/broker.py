@@ -10,7 +10,7 @@ from typing import Any
 
 from celery import Celery
 from django.conf import settings
-from redis.connection import parse_url
+from redis import ConnectionPool
 
 from apps.core import jobs
 from lcxl_site.cluster.outage import Outage
@@ -30,7 +30,8 @@ def _tls(url: str) -> dict[str, Any] | None:
     """Left to itself, Celery checks no certificate."""
     if not url.startswith("rediss:"):
         return None
-    given = {name: value for name, value in parse_url(url).items() if name.startswith("ssl_")}
+    parameters = ConnectionPool.from_url(url).connection_kwargs
+    given = {name: value for name, value in parameters.items() if name.startswith("ssl_")}
     return {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True} | given
 
 

@@ -1,7 +1,7 @@
 """The two URLs, and the settings that follow from them. No error here repeats a URL: it may hold a password."""
 
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -58,6 +58,9 @@ def redis_url(text: str) -> str:
     number = url.path.strip("/") or "0"
     if not url.hostname or not (number.isascii() and number.isdecimal()):
         raise ValueError("must have a host, and a number as its database, as in redis://:password@host:6379/0")
+    # Celery reads a query in its own way, so only what all three clients can be given is let through.
+    if any(not name.startswith("ssl_") for name, _ in parse_qsl(url.query)):
+        raise ValueError("takes no parameters but those for TLS, such as ssl_ca_certs")
     clean = url._replace(path=f"/{number}").geturl()
     try:
         ConnectionPool.from_url(clean).make_connection()  # Checks the query, and dials nothing.

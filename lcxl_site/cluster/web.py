@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from typing import Any
 
 from channels.layers import get_channel_layer
 from django.db import OperationalError, close_old_connections
@@ -52,7 +53,7 @@ def _devices_to_attend(deaf: bool) -> set[str]:
 
 async def _attend_links() -> None:
     """So that an approved command or a stop needs neither Redis nor a worker to reach its device."""
-    layer = get_channel_layer()
+    layer: Any = get_channel_layer()
     while True:
         await asyncio.sleep(LOOK_EVERY_S)
         try:
