@@ -4,7 +4,7 @@ from django.db import models
 from django.utils.timezone import now
 
 from apps.accounts.models import Organization, User
-from apps.actions.states import OPEN, Reason, State
+from apps.actions.states import OPEN, RAN, Reason, State
 from apps.audit.actors import Actor, ActorKind, Surface
 from apps.core.ids import id_field
 from apps.devices.models import Device
@@ -91,6 +91,11 @@ class Action(models.Model):
     def is_intact(self) -> bool:
         """Whether the stored plan is still the one that the digest was made of."""
         return digest_of(self.frozen_plan) == self.digest and self.frozen_plan["op"] == self.op
+
+    @property
+    def is_accounted_for(self) -> bool:
+        """It is intact, and if it is said to have run, a receipt stands behind that."""
+        return self.is_intact and (bool(self.receipts) or self.state not in RAN)
 
     @property
     def title(self) -> str:

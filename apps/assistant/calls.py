@@ -91,7 +91,8 @@ def _admitted(turn: Turn, call: Call) -> object:
 
 
 def _may_go_on(turn: Turn, action: Action) -> None:
-    if not action.is_intact:
+    unreserved = action.grant and not action.grant.reservations.filter(pk=action.id).exists()
+    if unreserved or not action.is_accounted_for:
         raise EndTurn(Turn.Reason.DAMAGED)
     if action.reason == Reason.REDACTION_FAILED:
         raise EndTurn(Turn.Reason.REDACTION)
@@ -118,7 +119,7 @@ def _withheld_because(action: Action, destination: str) -> str | None:
 
 def report(action: Action, destination: str) -> tuple[str, bool]:
     """What the model at this destination may hear of an action now, and whether that is a success."""
-    if not action.is_intact:
+    if not action.is_accounted_for:
         return results.noted("unknown", "The record of this action is damaged."), False
     if why := _withheld_because(action, destination):
         return results.withheld(why, state=action.state), False

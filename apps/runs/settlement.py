@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from apps.actions import gate
 from apps.actions.models import Action
-from apps.actions.states import RAN, UNSENT
+from apps.actions.states import UNSENT
 from apps.actions.states import Reason as ActionReason
 from apps.actions.states import State as ActionState
 from apps.assistant import turns
@@ -95,7 +95,7 @@ class Records:
         return sum(turn.tokens for turn in self.turns)
 
     def verify(self) -> bool:
-        if not all(action.is_intact and (action.receipts or action.state not in RAN) for action in self.actions):
+        if not all(action.is_accounted_for for action in self.actions):
             return False
         if self.reserved != {action.id: action.grant_id for action in self.actions if action.grant_id}:
             return False

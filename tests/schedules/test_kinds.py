@@ -41,7 +41,8 @@ def test_an_automation_reads_inside_its_ceiling_unattended(world, model):
     assert world.device.link.serve(logs("in the night")).plan.within == "/var/log"
     run = fresh(world, run)
     assert (run["state"], standings(run), run["permission_requests"]) == ("succeeded", [("succeeded", None)], [])
-    assert heard(model, "in the night") and run["tokens"] > 0
+    assert heard(model, "in the night")
+    assert run["tokens"] > 0
     assert {message["run"] for message in conversation_of(world, run)["messages"]} == {run["id"]}
     assert notices() == []
 

@@ -4,6 +4,7 @@ import json
 
 from apps.actions.models import Action
 from apps.grants.models import Grant
+from apps.signaling.link_session import LinkOver
 from tests.support.model_server import call, say
 
 SYSLOG = "/var/log/syslog"
@@ -28,12 +29,12 @@ def requested(world, model, *items, conversation=None):
     return conversation, conversation["permission_requests"][-1]
 
 
-def decide(caller, request, *narrowings, status=None, code=None):
+def decide(caller, request, *narrowings, **expected):
     """Approve each item, with its narrowing where one is given. `{"approve": False}` denies it."""
     changes = [*narrowings, *[{}] * len(request["items"])]
     items = [{"id": item["id"], "approve": True} | more for item, more in zip(request["items"], changes, strict=False)]
     body = {"revision": request["revision"], "items": items}
-    return caller.post(f"permission-requests/{request['id']}/decision/", body, status=status, code=code)
+    return caller.post(f"permission-requests/{request['id']}/decision/", body, **expected)
 
 
 def granted(world, model, item=LOGS, conversation=None, **narrowing):
@@ -85,7 +86,10 @@ def dispatched():
 
 
 def pass_time(world, seconds):
-    """With the device staying online."""
-    world.device.link.beat()
+    """The device is online at the end of it."""
+    link = world.device.link
     world.travel(seconds)
-    world.device.link.beat()
+    try:
+        link.beat()
+    except LinkOver:
+        world.device.connect()

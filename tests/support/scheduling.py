@@ -13,9 +13,9 @@ HOUR = 3600
 
 
 def new_task(world, *, status=201, code=None, **given):
-    """Hourly, and a template command, unless it is told otherwise."""
+    """Unless it is told otherwise: a template command, hourly, first due in about half an hour."""
     body = {"device": world.device.id, "name": "Check"}
-    body |= {} if {"cron", "at"} & set(given) else {"cron": "0 * * * *"}
+    body |= {} if {"cron", "at"} & set(given) else {"cron": f"{(now().minute + 30) % 60} * * * *"}
     body |= {} if {"prompt", "template"} & set(given) else {"template": "uptime"}
     return world.owner.post("tasks/", body | given, status=status, code=code)
 
