@@ -4,6 +4,7 @@ urlpatterns = [
     path("", include("lcxl_site.api_urls")),
     path("", include("lcxl_site.install_urls")),
     path("", include("lcxl_site.page_urls")),
+    path("", include("lcxl_site.task_urls")),
 ]
 
 handler400 = "apps.portal.failures.bad_request"

@@ -20,8 +20,11 @@ from apps.assistant.access import access_conversation
 from apps.audit.actors import Actor, Surface
 from apps.core.errors import Refusal, Row
 from apps.devices.access import access_device
+from apps.grants.access import access_grant, access_request
 from apps.portal.failures import failure
 from apps.portal.idempotency import once
+from apps.runs.access import access_run
+from apps.schedules.access import access_task
 
 PAGE_SIZE = 50
 View = Callable[..., HttpResponse]
@@ -31,6 +34,10 @@ _LOADERS: dict[str, Callable[[Actor, str], Any]] = {
     "device_id": access_device,
     "action_id": access_action,
     "conversation_id": access_conversation,
+    "request_id": access_request,
+    "grant_id": access_grant,
+    "task_id": access_task,
+    "run_id": access_run,
 }
 
 
@@ -42,7 +49,10 @@ class PageRequest(HttpRequest):
 
 
 def page(*methods: str) -> Callable[[View], View]:
-    """A view for a signed-in person. For a `device_id` in its route it gets the `device`, and so on."""
+    """A view for a signed-in person. For a `device_id` in its route it gets the `device`, and so on.
+
+    For a `request_id` it gets the permission request as `asked`.
+    """
     allowed = {*methods, "HEAD"} if "GET" in methods else set(methods)
 
     def decorate(view: View) -> View:
@@ -68,7 +78,7 @@ def _load(request: PageRequest, ids: dict[str, str]) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
     for name, value in ids.items():
         if name in _LOADERS:
-            row = arguments[name.removesuffix("_id")] = _LOADERS[name](request.actor, value)
+            row = arguments["asked" if name == "request_id" else name.removesuffix("_id")] = _LOADERS[name](request.actor, value)
             request.org_id = row.org_id
         else:
             arguments[name] = value

@@ -1,0 +1,3 @@
+"""Routes of the pages about tasks and runs."""
+
+urlpatterns = []
