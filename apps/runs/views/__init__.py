@@ -1,0 +1,1 @@
+"""The pages about runs, and the review that leads to publishing."""

@@ -1,0 +1,77 @@
+"""One run: its page, and the buttons on it."""
+
+from typing import Any
+
+from django.http import HttpResponse
+
+from apps.actions.access import visible_actions
+from apps.actions.reconciliation import FindingInput
+from apps.actions.states import State
+from apps.actions.views.cards import cards_of
+from apps.assistant.access import visible_conversations
+from apps.assistant.connections import model_settings
+from apps.assistant.views import talking
+from apps.core.errors import Missing, parse
+from apps.devices.access import rights
+from apps.portal.pages import PageRequest, go, page, posted, queried, show, stay
+from apps.runs import controls, review, starting
+from apps.runs.models import Run
+from apps.runs.views.reviewing import modes
+from apps.schedules import lifecycle
+
+
+def detail(request: PageRequest, task_id: str, run_id: str) -> HttpResponse:
+    """The task is not loaded by its id, since a run outlives it."""
+    return _detail(request, run_id=run_id, of_task=task_id)
+
+
+@page("GET")
+def _detail(request: PageRequest, run: Run, of_task: str) -> HttpResponse:
+    if run.task_id != of_task:
+        raise Missing
+    task = run.task
+    actions = visible_actions(request.actor).filter(run_id=run.id).order_by("created_at")
+    context: dict[str, Any] = {
+        "run": run,
+        "task": task,
+        "may": dict.fromkeys(rights(request.actor, task.device), True),
+        "model": model_settings(run.org_id),
+        "unknown": [action for action in actions.filter(state=State.UNKNOWN) if not action.is_read],
+        "unfit": task.published_at and lifecycle.unfit(task),
+    }
+    if conversation := visible_conversations(request.actor).filter(pk=run.conversation_id).first():
+        earlier = "earlier" in queried(request)
+        context |= talking.thread_context(request.actor, conversation, run_id=run.id, earlier=earlier)
+        context["rehearsing"] = conversation.guided_run_id == run.id
+    else:
+        context["cards"] = cards_of(request.actor, actions)
+    if run.is_guided and run.started_at and not run.is_open:
+        context |= {"summary": review.summary_of(run), "is_latest": review.rehearsal_of(task) == run}
+    elif run.is_guided and run.state == Run.State.QUEUED:
+        context |= modes(task) | {"hindrance": starting.hindrance(run)}
+    return show(request, "runs/detail.html", "runs/_detail.html", context)
+
+
+@page("POST")
+def start(request: PageRequest, run: Run) -> HttpResponse:
+    controls.start_guided_run(run, actor=request.actor)
+    return go(request, run.path)
+
+
+@page("POST")
+def cancel(request: PageRequest, run: Run) -> HttpResponse:
+    controls.cancel(run, actor=request.actor)
+    return stay(request, run.path)
+
+
+@page("POST")
+def ask_again(request: PageRequest, run: Run) -> HttpResponse:
+    controls.ask_again(run, actor=request.actor)
+    when = "The device is being asked" if run.task.device.online else "The device will be asked once it is online"
+    return stay(request, run.path, saying=f"{when}. If it knows the ending, this page will change.")
+
+
+@page("POST")
+def reconcile(request: PageRequest, run: Run) -> HttpResponse:
+    controls.reconcile(run, parse(FindingInput, posted(request, "happened", "note")), actor=request.actor)
+    return stay(request, run.path)

@@ -1,0 +1,64 @@
+"""What an owner reads before publishing a task, and the button that does it."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.urls import reverse
+
+from apps.actions.checks import effective_mode
+from apps.core.errors import Refusal, parse
+from apps.devices.access import Right, require
+from apps.devices.upkeep import agent_line
+from apps.grants.policy import policy_of
+from apps.portal.pages import PageRequest, go, page, posted, posted_under, queried, show, stay
+from apps.runs import publishing
+from apps.runs.review import SYSTEM_READS, review_of
+from apps.schedules.inputs import Publication
+from apps.schedules.models import Task
+from edge_agent.protocol.terms import Mode
+
+_EXPIRIES_S = {days * 86_400: days for days in (1, 7, 30, 90, 365)}
+
+
+def reviewed(task: Task) -> dict[str, Any]:
+    """The `review`, or the refusal that says what is `missing` before there can be one."""
+    try:
+        return {"review": review_of(task)}
+    except Refusal as refusal:
+        return {"missing": refusal}
+
+
+def modes(task: Task) -> dict[str, Any]:
+    """How far each side lets commands go, and the lines that raise the device's ceiling."""
+    device, policy = task.device, policy_of(task.org_id)
+    return {
+        "org_mode": policy.mode,
+        "device_mode": device.readiness.ceiling if device.readiness else Mode.SUGGEST,
+        "commands_blocked": effective_mode(device, policy) is Mode.SUGGEST,
+        "confirm_line": agent_line(device, "config", "set", "ceiling", Mode.CONFIRM),
+        "standing_line": agent_line(device, "config", "set", "ceiling", Mode.STANDING),
+    }
+
+
+@page("GET")
+def review(request: PageRequest, task: Task) -> HttpResponse:
+    require(request.actor, task.device, Right.SCHEDULE)
+    context = {"task": task, "expiries": _EXPIRIES_S} | reviewed(task) | modes(task)
+    if found := context.get("review"):
+        held = {name for part in found.ceiling for name in part.operations}
+        context["other_reads"] = [name for name in SYSTEM_READS if name not in held] if found.guided_run else []
+        context["destination"] = found.under.get(Task.Reason.MODEL_CHANGED)
+        # The page is live, and must not swap what is being read for something else under the same button.
+        context["seen"] = queried(request).get("seen", found.digest)
+    return show(request, "tasks/review.html", "tasks/_review.html", context)
+
+
+@page("POST")
+def publish(request: PageRequest, task: Task) -> HttpResponse:
+    given = posted(request, "digest", "system_reads")
+    if posted(request, "in_advance"):
+        given["standing"] = posted_under(request, "standing.")
+    publishing.publish(task, parse(Publication, given), actor=request.actor)
+    if (request.htmx.current_url_abs_path or "").startswith(reverse("task", args=[task.id])):
+        return go(request, "task", task.id, saying="Published.")
+    return stay(request, "task", task.id)
