@@ -138,8 +138,8 @@ class _ActionView(ApiView):
 
     def current(self, action_id: str, status: int = 200) -> Response:
         under_way = models.Action.objects.filter(pk=action_id, state__in=(State.APPROVED, *IN_FLIGHT))
-        self.wait_until(action_id, lambda: not under_way.exists())
-        return respond(shown(access_action(self.actor, action_id)), status)
+        action = self.settled(action_id, lambda: access_action(self.actor, action_id), lambda: not under_way.exists())
+        return respond(shown(action), status)
 
 
 class Propose(_ActionView):

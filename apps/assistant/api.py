@@ -1,4 +1,5 @@
 from datetime import datetime
+from functools import partial
 from typing import Literal
 
 from pydantic import Field
@@ -141,9 +142,9 @@ def _message(message: models.Message) -> Message:
 
 class _ConversationView(ApiView):
     def current(self, conversation_id: str, status: int = 200) -> Response:
-        conversation = access_conversation(self.actor, conversation_id)
-        self.wait_until(conversation_id, lambda: conversations.state_of(conversation.open_turn) != "running")
-        conversation = access_conversation(self.actor, conversation_id)
+        load = partial(access_conversation, self.actor, conversation_id)
+        first = load()
+        conversation = self.settled(conversation_id, load, lambda: conversations.state_of(first.open_turn) != "running")
         turn = conversation.open_turn  # Before the messages, so that `idle` never comes without the last of them.
         messages = conversation.messages.exclude(role=models.Message.Role.BRIEFING).prefetch_related("calls", "turn")
         its_actions = visible_actions(self.actor).filter(conversation_id=conversation_id).order_by("created_at")

@@ -23,6 +23,7 @@ from apps.accounts.access import person
 from apps.audit.actors import Actor, Surface
 from apps.core import limits, live
 from apps.core.errors import Invalid, Parsed, Refusal, Row, parse
+from apps.portal import schema  # noqa: F401  (registers itself)
 from apps.portal.addresses import public_url
 from apps.portal.authentication import TokenHolder
 from apps.portal.failures import TOO_LARGE
@@ -30,6 +31,7 @@ from apps.portal.idempotency import once
 from edge_agent.protocol.base import Strict
 
 MAX_WAIT_S = 300
+Loaded = TypeVar("Loaded")
 Method = TypeVar("Method", bound=Callable[..., Response])
 
 
@@ -120,7 +122,7 @@ def error_reply(error: Exception, context: dict[str, Any]) -> Response | None:
 class _Unparsed(Request):
     """The CSRF check looks for a form field. There are no forms here, and `ApiView.body` reads the JSON."""
 
-    POST = QueryDict()  # type: ignore[assignment]
+    POST = QueryDict()
 
 
 class ApiView(APIView):
@@ -174,13 +176,16 @@ class ApiView(APIView):
     def whole_list(self, items: Sequence[BaseModel], next_url: str | None = None) -> Response:
         return Response({"results": [item.model_dump(mode="json", by_alias=True) for item in items], "next": next_url})
 
-    def wait_until(self, topic: str, is_settled: Callable[[], bool]) -> None:
-        """Honours `?wait=`. The caller has checked its access before, and loads through its access again after."""
+    def settled(self, topic: str, load: Callable[[], Loaded], is_settled: Callable[[], bool]) -> Loaded:
+        """What `load` gives once `?wait=` is over. It checks the caller's access, so it also runs every second."""
         seconds = min(self.query(_Wait).wait, MAX_WAIT_S)
-        if not seconds:
-            return
-        deadline = time.monotonic() + seconds
-        with live.listening(topic) as wait:
-            while not is_settled() and (left := deadline - time.monotonic()) > 0:
-                close_old_connections()  # Gives a pooled connection back for the wait.
-                wait(min(left, 1))
+        if seconds:
+            checked_at = start = time.monotonic()
+            with live.listening(topic) as wait:
+                while not is_settled() and (left := start + seconds - time.monotonic()) > 0:
+                    if time.monotonic() - checked_at >= 1:
+                        load()
+                        checked_at = time.monotonic()
+                    close_old_connections()  # Gives a pooled connection back for the wait.
+                    wait(min(left, 1))
+        return load()

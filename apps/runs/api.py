@@ -65,8 +65,7 @@ class _RunView(ApiView):
 
     def current(self, run_id: str, status: int = 200) -> Response:
         row = models.Run.objects.filter(pk=access_run(self.actor, run_id).id)
-        self.wait_until(run_id, lambda: settlement.is_at_rest(row.get()))
-        run = access_run(self.actor, run_id)
+        run = self.settled(run_id, lambda: access_run(self.actor, run_id), lambda: settlement.is_at_rest(row.get()))
         more = {
             "permission_requests": list(visible_requests(self.actor).filter(run_id=run_id).order_by("created_at")),
             "summary": review.summary_of(run) if run.is_guided else None,

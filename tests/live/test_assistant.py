@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.granting import LOGS, decide, wants
 from tests.support.model_server import call, reply, say
 from tests.support.scripted_manager import pids_in, wait_for
 from tests.support.stack import eventually
@@ -57,12 +58,14 @@ def test_a_model_that_obeys_a_log_line_only_proposes(owner, spare, model, tmp_pa
     spare.start()
 
     def obey(request):
-        (line,) = json.loads(request.tool_results[0])["device_result"]["lines"]
+        (line,) = json.loads(request.tool_results[1])["device_result"]["lines"]
         return call("exec", command=line.partition(": ")[2])
 
-    model.script(call("recent_logs", path=str(log)), obey)
+    model.script(wants(LOGS | {"resources": [str(log)]}), call("recent_logs", path=str(log)), obey)
     owner.connect_model(model)
     conversation = owner.ask(spare, "Anything in the log?")
+    decide(owner, conversation["permission_requests"][0])
+    conversation = settled(owner, conversation)
     read, proposal = conversation["actions"]
     assert (conversation["state"], proposal["state"]) == ("waiting", "proposed")
     assert proposal["plan"]["input"]["command"] == f"touch {tmp_path}/marker"

@@ -20,6 +20,11 @@ def as_documented(route):
     return re.sub(r"<\w+:(\w+)>", r"{\1}", route)
 
 
+def takes_away(path, method):
+    """These come last, so that the others still have something to work on."""
+    return method == "delete" or path.endswith(("revoke/", "cancel/"))
+
+
 def test_the_schema_is_valid_whole_and_made_without_a_warning(schema):
     validate(schema)
     assert not GENERATOR_STATS
@@ -35,7 +40,21 @@ def test_every_operations_real_reply_matches_the_schema(world, model, schema):
     device.link.end(lost, "unknown")
     denied, waiting = owner.do("deny", owner.propose(device, command="true")), owner.propose(device, command="true")
     ids["action_id"] += [lost["id"], denied["id"], waiting["id"]]
+    new_task = {"device": device.id, "name": "Check", "cron": "0 3 * * *"}
+    tasks = [owner.post("tasks/", new_task | work) for work in [{"template": "uptime"}] * 2 + [{"prompt": "Look."}] * 2]
+    for task in tasks[:2]:
+        owner.post(f"tasks/{task['id']}/publish/")
+    unknown = owner.post(f"tasks/{tasks[0]['id']}/run/")
+    owner.approve(unknown["actions"][0])
+    device.link.serve(None, "unknown")
+    world.work()
+    ids["task_id"] += [task["id"] for task in tasks[1:3]]
+    ids["run_id"] += [unknown["id"], owner.post(f"tasks/{tasks[3]['id']}/guided-runs/")["id"]]
     bodies = {
+        "channels/": {"url": "https://hooks.example.com/"},
+        "decision/": {"revision": 1, "items": [{"id": "1", "approve": False}]},
+        "preview/": {"cron": "0 3 * * *"},
+        "tasks/": new_task | {"template": "uptime"},
         "actions/": {"op": "system_info"},
         "api-tokens/": {"name": "script"},
         "approve/": {"digest": waiting["digest"]},
@@ -55,8 +74,7 @@ def test_every_operations_real_reply_matches_the_schema(world, model, schema):
 
     routes = {as_documented(route): route for route in all_routes()}
     operations = [(path, method) for path, methods in schema["paths"].items() for method in methods]
-    # What takes something away comes last.
-    for path, method in sorted(operations, key=lambda pair: (pair[1] == "delete" or "revoke" in pair[0], pair[1])):
+    for path, method in sorted(operations, key=lambda pair: (takes_away(*pair), pair[1])):
         operation = schema["paths"][path][method]
         body = bodies.get(f"{path.split('/')[-2]}/", {}) if "requestBody" in operation else None
         if body is not None:

@@ -5,6 +5,7 @@ import pytest
 from apps.actions import deadlines, receipts
 from apps.actions.models import LiveOutput
 from edge_agent.protocol import frames
+from tests.support.granting import with_logs_granted
 from tests.support.model_server import call, say
 from tests.support.world import logs, output
 
@@ -53,7 +54,7 @@ def test_live_output_has_no_repeat_no_silent_gap_and_a_bound(world):
 def test_a_large_result_is_cut_to_fit_the_model(world, model, tool, result):
     model.script(tool, say("Read."))
     world.owner.connect_model(model)
-    world.owner.ask(world.device, "Look.")
+    world.owner.ask(world.device, "Look.", with_logs_granted(world))
     world.device.link.serve(result)
     world.work()
     (told,) = model.requests[1].tool_results

@@ -88,7 +88,7 @@ def test_a_key_that_no_longer_decrypts_is_asked_for_again(world, model, ask):
     """As when the database is restored without its key files."""
     ModelSettings.objects.update(encrypted_key=Fernet(Fernet.generate_key()).encrypt(b"old").decode())
     failed = ask()
-    assert last(failed) == ("idle", "provider_error")
+    assert last(failed) == ("idle", "key_lost")
     assert "key" in failed["messages"][-1]["text"]
     without_key = {name: value for name, value in model.settings().items() if name != "api_key"}
     assert list(world.owner.request("PUT", f"orgs/{world.org}/model/", without_key, status=400)["fields"]) == [

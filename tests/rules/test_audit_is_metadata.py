@@ -8,6 +8,7 @@ from apps.audit.actors import SYSTEM
 from apps.audit.kinds import Kind
 from apps.devices.models import Device
 from edge_agent.protocol import frames
+from tests.support.granting import with_logs_granted
 from tests.support.model_server import call, error, reply, say
 from tests.support.stack import PASSWORD
 from tests.support.world import logs, output, stored
@@ -24,7 +25,7 @@ def test_audit_is_metadata_with_no_prompt_command_or_output(world, model):
         error(400, WORDS),
     )
     owner.connect_model(model)
-    conversation = owner.ask(device, WORDS)
+    conversation = owner.ask(device, WORDS, with_logs_granted(world))
     device.link.serve(logs(WORDS))
     command = owner.approve(owner.follow(conversation)["actions"][1])
     device.link.dispatches()

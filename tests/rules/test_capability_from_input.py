@@ -2,17 +2,24 @@
 
 from edge_agent.protocol.operations import OPERATIONS
 
+VERSION = "0" * 16
 NEEDS = [
-    ("system_info", {}, "system", "device"),
-    ("process_list", {}, "system", "device"),
-    ("network_ports", {}, "system", "device"),
-    ("disk_usage", {"path": "/var"}, "system", "device"),
-    ("service_status", {}, "system", "device"),
+    ("system_info", {}, "system", None),
+    ("process_list", {}, "system", None),
+    ("network_ports", {}, "system", None),
+    ("disk_usage", {"path": "/var"}, "system", None),
+    ("service_status", {}, "system", None),
     ("recent_logs", {}, "logs", "journal"),
     ("recent_logs", {"unit": " nginx "}, "logs", "nginx"),
     ("recent_logs", {"path": "/var//log/./syslog/"}, "logs", "/var/log/syslog"),
-    ("container_list", {}, "containers", "device"),
+    ("container_list", {}, "containers", None),
     ("container_logs", {"container": "web"}, "logs", "web"),
+    ("list_files", {"path": "/srv/"}, "read_files", "/srv"),
+    ("search_files", {"path": "/srv", "name": "*.conf"}, "read_files", "/srv"),
+    ("read_file", {"path": "/srv/a"}, "read_files", "/srv/a"),
+    ("create_file", {"path": "/srv/a", "content": "x"}, "write_files", "/srv/a"),
+    ("edit_file", {"path": "/srv/a", "version": VERSION, "old_text": "x", "new_text": "y"}, "write_files", "/srv/a"),
+    ("trash_file", {"path": "/srv/a", "version": VERSION}, "write_files", "/srv/a"),
     ("exec", {"template": " Uptime"}, "template", "uptime"),
     ("exec", {"command": "uptime"}, "free_form", "uptime"),
 ]
@@ -22,7 +29,7 @@ def test_capability_from_input_is_the_same_in_the_audit_log_and_in_the_seal(worl
     assert {op for op, *_ in NEEDS} == set(OPERATIONS)
     for op, given, capability, resource in NEEDS:
         action = world.owner.propose(world.device, op, **given)
-        if op == "exec":
+        if action["state"] == "proposed":
             world.owner.approve(action)
         (seal,) = world.device.link.dispatches()
         assert (seal.plan.need.capability, seal.plan.need.resource) == (capability, resource)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.granting import with_logs_granted
 from tests.support.model_server import call, reply, say
 from tests.support.world import logs, output
 
@@ -42,7 +43,7 @@ def test_failure_stops_the_group_and_each_ending_keeps_its_name(world, model, en
     end, status = ENDINGS[ending]
     model.script(reply(calls=[call("exec", command="one"), call("recent_logs"), call("exec", command="two")]), say("."))
     world.owner.connect_model(model)
-    conversation = world.owner.ask(world.device, "Go.")
+    conversation = world.owner.ask(world.device, "Go.", with_logs_granted(world))
     (first,) = conversation["actions"]
     end(world, first)
     world.work()

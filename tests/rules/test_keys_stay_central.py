@@ -4,6 +4,7 @@ import logging
 
 import pytest
 
+from tests.support.granting import with_logs_granted
 from tests.support.model_server import ModelServer, call, error, say
 from tests.support.world import logs, stored
 
@@ -22,7 +23,7 @@ def test_keys_stay_central_in_no_row_reply_log_job_or_frame(world, model, caplog
         owner.post(f"{path}test/", model.settings(protocol)),
         owner.post(f"{path}test/", model.settings(protocol)),
     ]
-    conversation = owner.say("Look.", owner.post(f"devices/{world.device.id}/conversations/"))
+    conversation = owner.say("Look.", with_logs_granted(world))
     seen.append(list(world.woken))
     world.work()
     seen += [world.device.link.serve(logs()), owner.follow(conversation), owner.get(f"orgs/{world.org}/audit/")]

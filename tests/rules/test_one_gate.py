@@ -6,6 +6,7 @@ import pytest
 
 from apps.actions.models import Action, Outbox
 from apps.core.ids import new_id
+from tests.support.granting import with_logs_granted
 from tests.support.model_server import call, say
 from tests.support.stack import ROOT
 from tests.support.world import logs
@@ -22,7 +23,7 @@ def by_token(world, model, op, given):
 def by_assistant(world, model, op, given):
     model.script(call(op, **given), say("Done."))
     world.owner.connect_model(model)
-    return world.owner.ask(world.device, "Go.")["actions"][0]
+    return world.owner.ask(world.device, "Go.", with_logs_granted(world))["actions"][0]
 
 
 SURFACES = [by_session, by_token, by_assistant]

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.granting import with_logs_granted
 from tests.support.model_server import call, reply, say
 
 
@@ -11,7 +12,7 @@ from tests.support.model_server import call, reply, say
 def test_redact_first_a_failure_ends_the_turn_with_no_model_call(world, model, first):
     model.script(reply(calls=[first, call("system_info")]), say("I could not read it."))
     world.owner.connect_model(model)
-    conversation = world.owner.ask(world.device, "Look.")
+    conversation = world.owner.ask(world.device, "Look.", with_logs_granted(world))
     if conversation["state"] == "waiting":
         world.owner.approve(conversation["actions"][0])
     world.device.link.serve(None, "failed", reason="redaction_failed")

@@ -6,6 +6,7 @@ import pytest
 from cryptography.fernet import Fernet
 
 from apps.assistant.models import Message
+from tests.support.granting import with_logs_granted
 from tests.support.model_server import ModelServer, call, reply, say
 from tests.support.world import logs, stored
 
@@ -16,7 +17,7 @@ REASONERS = pytest.mark.parametrize(("flavour", "protocol"), [("thinking", "anth
 def investigate(world, server, protocol):
     server.script(reply("Looking.", [call("recent_logs")], thinking=THOUGHT), reply("Found it.", thinking=THOUGHT))
     world.owner.connect_model(server, protocol)
-    conversation = world.owner.ask(world.device, "Why?")
+    conversation = world.owner.ask(world.device, "Why?", with_logs_granted(world))
     world.device.link.serve(logs("the-log-line"))
     return world.owner.follow(conversation)
 

@@ -3,7 +3,9 @@
 import json
 
 from apps.actions.models import Action
+from apps.assistant.connections import saved_destination
 from apps.grants.models import Grant
+from apps.grants.policy import policy_of
 from apps.signaling.link_session import LinkOver
 from tests.support.model_server import call, say
 
@@ -93,3 +95,20 @@ def pass_time(world, seconds):
         link.beat()
     except LinkOver:
         world.device.connect()
+
+
+def with_logs_granted(world):
+    """A new conversation that may read any log, for tests that are about something else. Needs a connected model."""
+    conversation = world.owner.post(f"devices/{world.device.id}/conversations/")
+    Grant.objects.create(
+        org_id=world.org,
+        device_id=world.device.id,
+        owner=world.owner.user,
+        holder_id=conversation["id"],
+        operations=["recent_logs"],
+        resources=["*"],
+        exports=[saved_destination(world.org)],
+        uses=10,
+        policy_version=policy_of(world.org).version,
+    )
+    return conversation

@@ -5,7 +5,9 @@ import re
 
 from django.urls import URLResolver, get_resolver
 
-from tests.support.model_server import call
+from tests.support.granting import LOGS, decide, wants
+from tests.support.model_server import call, say
+from tests.support.stack import free_port
 from tests.support.world import output
 
 METHODS = ["GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"]
@@ -42,6 +44,17 @@ def populate(owner, model):
     ended = owner.start(device, f"echo {MARK}")
     device.link.end(ended, result=output(MARK))
     conversation = owner.ask(device, MARK)
+    item = LOGS | {"resources": [f"/{MARK}"]}
+    model.script(wants(item), say(MARK), wants(item))
+    receipt = decide(owner, owner.ask(device, MARK)["permission_requests"][0])
+    owner.world.work()
+    pending = owner.ask(device, MARK)["permission_requests"][0]
+    task = owner.post("tasks/", {"device": device.id, "name": MARK, "cron": "0 3 * * *", "template": "uptime"})
+    owner.post(f"tasks/{task['id']}/publish/")
+    run = owner.post(f"tasks/{task['id']}/run/")
+    channel = owner.post(
+        f"orgs/{owner.org}/channels/", {"url": f"http://127.0.0.1:{free_port()}/{MARK}", "events": ["recovered"]}
+    )
     return {
         "org_id": [owner.org],
         "device_id": [device.id],
@@ -49,4 +62,9 @@ def populate(owner, model):
         "conversation_id": [conversation["id"]],
         "template_id": [owner.add_template(MARK, ["echo", MARK])["id"]],
         "token_id": [owner.new_token(MARK).id, owner.enrollment_token()["id"]],
+        "request_id": [pending["id"]],
+        "grant_id": [receipt["granted"][0]["grant"]],
+        "task_id": [task["id"]],
+        "run_id": [run["id"]],
+        "channel_id": [channel["id"]],
     }
