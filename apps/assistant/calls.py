@@ -1,5 +1,7 @@
 """Answering a turn's tool calls, one at a time and in order. Callers hold the organization's lock."""
 
+from typing import Any
+
 from django.db.models import Max
 from django.utils.timezone import now
 from pydantic_core import from_json
@@ -68,7 +70,9 @@ def _begin(turn: Turn, call: Call) -> None:
                 _answer(call, result, ok=True)
         else:
             device = turn.conversation.device
-            call.action = gate.propose(device, call.name, arguments, actor=turn.assistant, origin=turn.origin)
+            call.action = gate.propose(
+                device, call.name, _narrowed(call.name, arguments), actor=turn.assistant, origin=turn.origin
+            )
         call.save()
     except Refusal as refusal:
         _answer(call, results.not_executed(refusal.detail))
@@ -88,6 +92,14 @@ def _admitted(turn: Turn, call: Call) -> object:
         return from_json(call.arguments.strip() or "{}", allow_inf_nan=False)
     except ValueError as error:
         raise Invalid(f"The arguments are not valid JSON: {error}.") from None
+
+
+def _narrowed(op: str, arguments: object) -> dict[str, Any]:
+    """Ask for no more than a result can hold, so that the model reads on from the end, with no gap in the middle."""
+    given = checks.typed_input(op, arguments).as_json()
+    if "max_bytes" in given:
+        given["max_bytes"] = min(given["max_bytes"], results.MAX_READ_BYTES)
+    return given
 
 
 def _may_go_on(turn: Turn, action: Action) -> None:

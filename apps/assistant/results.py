@@ -7,6 +7,8 @@ from apps.actions.models import Action
 from apps.actions.states import IN_FLIGHT, Reason, State
 
 MAX_RESULT_CHARS = 24_000
+# Leaves room for JSON's escapes.
+MAX_READ_BYTES = 16 << 10
 
 _ADVICE = {
     State.UNKNOWN: "It may or may not have taken effect. Do not propose it again; check with a read or ask the person.",

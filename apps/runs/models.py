@@ -37,7 +37,7 @@ class Run(models.Model):
         APPROVAL = "awaiting_approval", "An action is waiting for approval."
         PERMISSION = "awaiting_permission", "The assistant is asking for permissions."
         # Succeeded.
-        NOT_ALL_DONE = "not_all_done", "The assistant finished, but a change that it proposed did not succeed."
+        NOT_ALL_DONE = "not_all_done", "The assistant finished, but something that it tried did not succeed."
         # Failed.
         COMMAND_FAILED = "command_failed", "The command ended with an error."
         TIMED_OUT = "timed_out", "The command reached its time limit."

@@ -36,6 +36,7 @@ _BY_TURN: dict[str, Verdict] = {
     Turn.Reason.CANCELLED: Verdict(State.CANCELLED, Reason.CANCELLED),
     Turn.Reason.SUPERSEDED: Verdict(State.CANCELLED, Reason.SUPERSEDED),
     Turn.Reason.NO_MODEL: Verdict(State.FAILED, Reason.NO_MODEL),
+    Turn.Reason.KEY_LOST: Verdict(State.FAILED, Reason.NO_MODEL),
     Turn.Reason.PROVIDER: Verdict(State.FAILED, Reason.MODEL_ERROR),
     Turn.Reason.CUT_SHORT: Verdict(State.FAILED, Reason.MODEL_ERROR),
     Turn.Reason.EMPTY: Verdict(State.FAILED, Reason.MODEL_ERROR),
@@ -82,7 +83,7 @@ class Records:
     def of(cls, run: Run) -> "Records":
         return cls(
             run,
-            list(Action.objects.filter(run_id=run.id).select_related("finding").defer("result")),
+            list(Action.objects.filter(run_id=run.id).select_related("finding").defer("result").order_by("created_at")),
             list(
                 Turn.objects.filter(run_id=run.id).select_related("awaiting", "awaiting_request").order_by("revision")
             ),
@@ -136,7 +137,9 @@ def _of_command(action: Action) -> Verdict:
 
 def _of_turn(records: Records, last: Turn, changes: list[Action]) -> Verdict:
     if last.state == Turn.State.SUCCEEDED:
-        all_done = all(action.state == ActionState.SUCCEEDED for action in changes)
+        # A read that was refused, granted and then made is in order. So only the last of each kind counts.
+        last_reads = {action.op: action for action in records.actions if action.is_read}
+        all_done = all(action.state == ActionState.SUCCEEDED for action in [*changes, *last_reads.values()])
         return Verdict(State.SUCCEEDED, "" if all_done else Reason.NOT_ALL_DONE)
     verdict = _BY_TURN[Turn.Reason.CANCELLED if records.run.cancel_requested_at else last.reason]
     return replace(verdict, needs_finding=records.run.is_guided and bool(records.calls))

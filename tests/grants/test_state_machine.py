@@ -92,6 +92,10 @@ class Grants(RuleBasedStateMachine):
         for each in ({}, narrowing):
             self.request(item)
             self.narrow(0, each)
+        first = next(iter(self.held.values())).item
+        for read in READS:
+            if not any(read[2] in REACH[each] for each in first["resources"]):
+                self.use(0, read, 0)
         self.use(0, READS[0], 1)
         self.send(revoke_first)
         for _ in range(waits):

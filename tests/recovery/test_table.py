@@ -145,7 +145,10 @@ def test_paused_on_a_request_goes_back_to_that_request_and_then_has_present_auth
     revoke(world.owner, {"id": receipt["granted"][0]["grant"]})
     model.script(call("container_logs", container="db"), say("I may not."))
     world.scan()
-    assert (standings(fresh(world, run)), state(world, run)) == ([("blocked", "no_grant")], ("succeeded", None))
+    assert (standings(fresh(world, run)), state(world, run)) == (
+        [("blocked", "no_grant")],
+        ("succeeded", "not_all_done"),
+    )
     assert PermissionRequest.objects.filter(run_id=run["id"]).count() == 1
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from apps.assistant.results import MAX_RESULT_CHARS
+from apps.assistant.results import MAX_READ_BYTES, MAX_RESULT_CHARS
 from tests.support.granting import (
     dispatched,
     go_on,
@@ -70,6 +70,13 @@ def test_check_on_return_a_result_that_waited_is_checked_as_it_leaves(world, mod
     assert statuses(world.owner.follow(conversation))[1] == "withheld"
     assert model.unused_steps == 0
     assert not heard(model, "a private line")
+
+
+def test_check_on_return_the_size_limit_narrows_the_request(world, model):
+    world.device.link.beat(read_roots=["/srv"])
+    conversation, _ = granted(world, model, {"operations": ["read_file"], "resources": ["/srv"]})
+    go_on(world, model, conversation, call("read_file", path="/srv/a", max_bytes=100_000))
+    assert [seal.plan.input["max_bytes"] for seal in world.device.link.dispatches()] == [MAX_READ_BYTES]
 
 
 def test_check_on_return_the_last_use_still_gets_its_result_bounded(world, model):

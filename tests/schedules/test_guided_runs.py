@@ -105,7 +105,7 @@ def test_the_ceiling_is_what_was_exercised_and_beyond_it_waits(world, model):
     assert not settlement.is_at_rest(transitions.load(run["id"]))
     world.work()
     world.device.link.serve(logs("line"))
-    assert state(world, run) == ("succeeded", None)
+    assert state(world, run) == ("succeeded", "not_all_done")
     model.script(call("container_logs", container="db"), call("exec", template="uptime"))
     assert standings(next_run(world, task)) == [("blocked", "no_grant"), ("proposed", None)]
 

@@ -143,6 +143,14 @@ def test_a_run_says_so_when_a_change_that_it_proposed_was_not_made(world, model)
     assert state(world, run) == ("succeeded", "not_all_done")
 
 
+def test_a_read_that_was_refused_and_then_made_is_no_shortfall(world, model):
+    task = automation(world, model)
+    model.script(read_log("/opt/a.log"), read_log(), say("Done."))
+    run = next_run(world, task)
+    world.device.link.serve(logs("line"))
+    assert state(world, run) == ("succeeded", None)
+
+
 def test_switching_the_assistant_off_ends_a_run_before_its_next_step(world, model):
     task = automation(world, model)
     model.script(read_log())
