@@ -21,7 +21,11 @@ with (
 ):
     del cluster.settings["LCXL_DATABASE_POOL"]
     cluster.start_in_full(job_threads=64)
-    delays = due_runs._delays_ms(cluster.owner, cluster.device)
+    results = []
+    for count in (20, due_runs.TASKS):
+        due_runs.TASKS, due_runs.LEAD_S = count, count * 3 // 10
+        results.append(due_runs._delays_ms(cluster.owner, cluster.device))
 print(f"{due_runs.__doc__} ({os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f})")
-print(" ", Figure(f"median of {len(delays)}", median(delays), "ms"))
-print(" ", Figure("p95", p95(delays), "ms", at_most=2000))
+for delays in results:
+    print(" ", Figure(f"median of {len(delays)}, {len(delays) // 2} due at once", median(delays), "ms"))
+    print(" ", Figure("p95", p95(delays), "ms", at_most=2000))
