@@ -82,6 +82,13 @@ def _follow_up(row: Outbox) -> Ask | Stop:
     return Stop(action=action.id) if stopping else Ask(actions=[action.id])
 
 
+def stranded_stops(link: Link) -> set[str]:
+    """Actions to be stopped whose own link is gone. Under a clone, each copy is told, since either may have them."""
+    due = Outbox.objects.filter(device=link.device_id, attend_at__isnull=False, action__stop_requested_at__isnull=False)
+    stranded = due.exclude(link_id__in=Link.objects.filter(device=link.device_id).values("pk"))
+    return set(stranded.values_list("pk", flat=True))
+
+
 def ask_about_everything(link: Link) -> None:
     """On a new link: whatever was sent on an earlier one may have been lost, or may have ended."""
     doubtful = Action.objects.filter(device=link.device_id, state__in=(*IN_FLIGHT, State.UNKNOWN))

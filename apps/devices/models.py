@@ -95,6 +95,7 @@ class Link(models.Model):
     lease_until = models.DateTimeField(db_index=True)
     ledger_id = models.CharField(max_length=32)
     ledger_epoch = models.PositiveIntegerField()
+    alive_beside = models.CharField(max_length=32, default="", help_text="The link it has answered a probe about.")
 
 
 def link_topic(device_id: str) -> str:

@@ -1,7 +1,8 @@
 """Links, their leases, and telling a reconnect from a clone.
 
 An agent holds one link at a time. So when a second one opens, the older socket is either dead or a copy's. It is
-probed: an answer marks a clone, and silence retires it. Nothing is sent to the device until one link is left.
+probed, and silence retires it. If it answers, the newer one is probed too, since a hello can be handled late, after
+its socket was given up. Two answers mark a clone. No new work is sent to the device until one link is left.
 """
 
 import time
@@ -116,8 +117,13 @@ def note_sequence(link: Link, sequence: int) -> None:
     )
 
 
-def flag_clone(link: Link) -> None:
+def note_alive(link: Link, beside: str) -> None:
+    """The link has answered a probe that was sent while that other link was open."""
     with trail.changing(link.device.org_id):
+        if not Link.objects.filter(pk=beside, alive_beside=link.id).exists():
+            Link.objects.filter(pk=link.pk).update(alive_beside=beside)
+            live.changed(link_topic(link.device_id))
+            return
         # Either copy's ledger lacks what the other ran, so neither's "never started" is proof any more.
         if Device.objects.filter(pk=link.device_id, cloned_at=None).update(
             cloned_at=now(), ledger_epoch=F("ledger_epoch") + 1
@@ -129,7 +135,8 @@ def flag_clone(link: Link) -> None:
 
 def retire_older_links(link: Link) -> None:
     """Once the older links have had their time to answer a probe."""
-    _drop(link.device, Link.objects.filter(opened_at__lt=link.opened_at, device__cloned_at=None))
+    older = Link.objects.filter(opened_at__lt=link.opened_at, device__cloned_at=None)
+    _drop(link.device, older.exclude(alive_beside=link.id))
 
 
 def close_link(link: Link) -> None:

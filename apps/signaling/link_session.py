@@ -18,6 +18,7 @@ from edge_agent.protocol.frames import (
     ProtocolViolation,
     Refused,
     Report,
+    Stop,
 )
 
 
@@ -40,8 +41,9 @@ class LinkSession:
             raise LinkOver(link)
         self.link = link
         self._readiness = hello.readiness
-        self._probe = Probe(nonce=secrets.token_urlsafe(16))
-        self._probed_for: set[str] = set()
+        # By nonce, the other link that each probe was about.
+        self._probes: dict[str, str] = {}
+        self._stops_sent: set[str] = set()
         dispatch.ask_about_everything(link)
 
     def _clock_ms(self) -> int:
@@ -62,19 +64,28 @@ class LinkSession:
                 return [Ack(action=frame.action)] if frame.ending else []
             case Output():
                 receipts.take_output(self.link, frame)
-            case Alive() if frame.nonce == self._probe.nonce:
-                presence.flag_clone(self.link)
+            case Alive() if frame.nonce in self._probes:
+                presence.note_alive(self.link, self._probes[frame.nonce])
             case Hello():
                 raise ProtocolViolation("a link has one hello")
         return []
 
     def attend(self) -> list[ManagerFrame]:
         """Whatever the database now says is to be done on this link."""
-        rows = Link.objects.filter(device=self.link.device_id).values_list("pk", "opened_at", "device__revoked_at")
-        if any(revoked for _, _, revoked in rows):
+        columns = ("id", "opened_at", "alive_beside", "device__revoked_at", "device__cloned_at")
+        rows = Link.objects.filter(device=self.link.device_id).values_list(*columns, named=True)
+        own = next((row for row in rows if row.id == self.link.id), None)
+        if any(row.device__revoked_at for row in rows):
             raise LinkOver(presence.REVOKED)
-        if self.link.id not in [pk for pk, _, _ in rows]:
+        if own is None:
             raise LinkOver
-        newer = {pk for pk, opened_at, _ in rows if opened_at > self.link.opened_at} - self._probed_for
-        self._probed_for |= newer
-        return [*([self._probe] if newer else []), *dispatch.drain(self.link, self._clock_ms)]
+        frames: list[ManagerFrame] = []
+        for row in rows:
+            if (row.opened_at > own.opened_at or row.alive_beside == own.id) and row.id not in self._probes.values():
+                frames.append(probe := Probe(nonce=secrets.token_urlsafe(16)))
+                self._probes[probe.nonce] = row.id
+        if own.device__cloned_at and len(rows) > 1:
+            stops = dispatch.stranded_stops(self.link) - self._stops_sent
+            self._stops_sent |= stops
+            frames += [Stop(action=action_id) for action_id in sorted(stops)]
+        return [*frames, *dispatch.drain(self.link, self._clock_ms)]

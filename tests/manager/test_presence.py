@@ -46,6 +46,7 @@ def test_only_the_answer_to_a_probe_marks_a_clone_and_what_is_held_expires_as_su
     new.take(frames.Alive(nonce=probe.nonce))
     assert not shown(world)["clone"]
     old.take(frames.Alive(nonce=probe.nonce))
+    new.answer_probe()
     assert shown(world)["clone"]
     action = world.owner.approve(world.owner.propose(world.device, command="true"))
     old.close()
@@ -53,6 +54,29 @@ def test_only_the_answer_to_a_probe_marks_a_clone_and_what_is_held_expires_as_su
     world.travel(121)
     world.scan()
     assert world.owner.standing(action) == ("not_started", "cloned")
+
+
+def test_a_hello_that_is_handled_after_its_successors_is_no_clone(world):
+    real, given_up = world.device.link, world.device.connect()
+    real.answer_probe()
+    presence.retire_older_links(given_up.session.link)
+    action = world.owner.approve(world.owner.propose(world.device, command="true"))
+    given_up.close()
+    assert not shown(world)["clone"]
+    assert [seal.action for seal in real.dispatches()] == [action["id"]]
+
+
+def test_a_stop_reaches_both_copies_of_a_clone_when_its_own_link_is_gone(world):
+    action = world.owner.start(world.device)
+    world.device.link.accept(action)
+    original, copy = world.device.reconnect(), world.device.connect()
+    original.answer_probe()
+    copy.answer_probe()
+    world.owner.do("stop", action)
+    assert [original.attend(), copy.attend(), original.attend()] == [[frames.Stop(action=action["id"])]] * 2 + [[]]
+    copy.tombstone(action)
+    original.end(action, "stopped")
+    assert world.owner.standing(action) == ("stopped", None)
 
 
 @pytest.mark.parametrize("skew", [600, -600, 1e300])

@@ -3,7 +3,6 @@
 import pytest
 
 from apps.core.ids import new_id
-from edge_agent.protocol import frames
 from tests.support.world import output
 
 UNKNOWN = ("unknown", "ledger_replaced")
@@ -58,7 +57,8 @@ def test_silence_means_nothing_a_copy_of_the_device_proves_nothing(world):
     action = world.owner.start(world.device)
     original, copy = world.device.link, world.device.connect()
     assert copy.attend() == []
-    original.take(frames.Alive(nonce=original.attend()[0].nonce))
+    original.answer_probe()
+    copy.answer_probe()
     original.close()
     copy.tombstone(action)
     assert world.owner.standing(action) == UNKNOWN

@@ -261,6 +261,10 @@ class HandLink:
         self.end({"id": seal.action, "digest": seal.digest}, outcome, result, **more)
         return seal
 
+    def answer_probe(self):
+        (probe,) = [frame for frame in self.attend() if isinstance(frame, frames.Probe)]
+        self.take(frames.Alive(nonce=probe.nonce))
+
     def close(self):
         presence.close_link(self.session.link)
 

@@ -118,6 +118,10 @@ class Migration(migrations.Migration):
                 ("ledger_id", models.CharField(max_length=32)),
                 ("ledger_epoch", models.PositiveIntegerField()),
                 (
+                    "alive_beside",
+                    models.CharField(default="", help_text="The link it has answered a probe about.", max_length=32),
+                ),
+                (
                     "device",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE, related_name="links", to="devices.device"
