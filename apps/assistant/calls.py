@@ -9,13 +9,14 @@ from pydantic_core import from_json
 from apps.actions import checks, gate
 from apps.actions.models import Action
 from apps.actions.states import Reason, State
-from apps.assistant import labels, prompt, results, tools
+from apps.assistant import labels, permissions, results, tools
 from apps.assistant.models import Call, Turn
 from apps.audit.actors import Actor
 from apps.core.errors import Invalid, Refusal, parse
-from apps.grants import requests, uses
+from apps.grants import requests
 from apps.grants.models import PermissionRequest
 from apps.grants.policy import policy_of
+from edge_agent.protocol.base import Strict
 from edge_agent.protocol.operations import OPERATIONS
 from edge_agent.protocol.terms import OpClass
 
@@ -35,17 +36,17 @@ def answer_calls(turn: Turn) -> bool:
     for call in turn.calls.filter(result="").select_related("action__device", "action__grant", "request"):
         if call.action is None and call.request is None:
             _begin(turn, call)
+        if call.request and call.action is None:
+            if call.request.state == PermissionRequest.State.PENDING:
+                turn.awaiting_request = call.request
+                return True
+            _go_on_from(turn, call, call.request)
         if call.action and call.action.is_open:
             turn.awaiting = call.action
-            return True
-        if call.request and call.request.state == PermissionRequest.State.PENDING:
-            turn.awaiting_request = call.request
             return True
         if call.action:
             _answer_from_action(turn, call, call.action)
             _may_go_on(turn, call.action)
-        elif call.request:
-            _answer_from_request(turn, call, call.request)
     return False
 
 
@@ -56,7 +57,7 @@ def close_calls(turn: Turn, *, actor: Actor) -> None:
             _answer_from_action(turn, call, gate.withdraw(call.action, actor=actor))
         elif call.request:
             requests.withdraw(call.request, actor=actor)
-            _answer(call, _request_result(turn, call.request, "The turn ended here."))
+            _answer(call, permissions.with_grants_held(turn, call.request.state, "The turn ended here."))
         else:
             _answer(call, results.not_executed("The turn ended before this call was begun."))
 
@@ -69,10 +70,7 @@ def _begin(turn: Turn, call: Call) -> None:
             if result := tool.begin(turn, call, parse(tool.input, arguments)):
                 _answer(call, result, ok=True)
         else:
-            device = turn.conversation.device
-            call.action = gate.propose(
-                device, call.name, _narrowed(call.name, arguments), actor=turn.assistant, origin=turn.origin
-            )
+            _propose(turn, call, checks.typed_input(call.name, arguments))
         call.save()
     except Refusal as refusal:
         _answer(call, results.not_executed(refusal.detail))
@@ -94,12 +92,23 @@ def _admitted(turn: Turn, call: Call) -> object:
         raise Invalid(f"The arguments are not valid JSON: {error}.") from None
 
 
-def _narrowed(op: str, arguments: object) -> dict[str, Any]:
+def _propose(turn: Turn, call: Call, given: Strict) -> None:
+    wanted = permissions.lacking(turn, call.name, given)
+    if wanted and call.request:
+        _answer(call, permissions.with_grants_held(turn, "denied_by_user", "The person did not allow this call."))
+    elif wanted:  # Beyond its task's ceiling, a call waits for a person, whether or not the model thinks of asking.
+        permissions.ask(turn, call, requests.Ask(items=[wanted]))
+    else:
+        device = turn.conversation.device
+        call.action = gate.propose(device, call.name, _narrowed(given), actor=turn.assistant, origin=turn.origin)
+
+
+def _narrowed(given: Strict) -> dict[str, Any]:
     """Ask for no more than a result can hold, so that the model reads on from the end, with no gap in the middle."""
-    given = checks.typed_input(op, arguments).as_json()
-    if "max_bytes" in given:
-        given["max_bytes"] = min(given["max_bytes"], results.MAX_READ_BYTES)
-    return given
+    fields = given.as_json()
+    if "max_bytes" in fields:
+        fields["max_bytes"] = min(fields["max_bytes"], results.MAX_READ_BYTES)
+    return fields
 
 
 def _may_go_on(turn: Turn, action: Action) -> None:
@@ -156,11 +165,11 @@ def _answer_from_action(turn: Turn, call: Call, action: Action) -> None:
     _answer(call, text, ok=ok)
 
 
-def _answer_from_request(turn: Turn, call: Call, request: PermissionRequest) -> None:
+def _go_on_from(turn: Turn, call: Call, request: PermissionRequest) -> None:
     if request.policy_version != policy_of(request.org_id).version:
         raise EndTurn(Turn.Reason.POLICY_CHANGED)
     if request.state != PermissionRequest.State.DECIDED:
-        _answer(call, _request_result(turn, request, "Nothing was granted by it."))
+        _answer(call, permissions.with_grants_held(turn, request.state, "Nothing was granted by it."))
         if turn.is_scheduled:
             raise EndTurn(Turn.Reason.NO_DECISION)
         return
@@ -170,17 +179,14 @@ def _answer_from_request(turn: Turn, call: Call, request: PermissionRequest) -> 
         requests.claim_continuation(request, revision=conversation.revision, conversation_version=version)
     except requests.Unverifiable:
         raise EndTurn(Turn.Reason.DAMAGED) from None
+    if call.name in OPERATIONS:
+        _begin(turn, call)
+        return
     denied = len(request.asked) - request.grants.count()
     note = (
         f"The person denied {denied} of {len(request.asked)} items and may have narrowed others. Nothing has run yet."
     )
-    _answer(call, _request_result(turn, request, note), ok=not denied)
-
-
-def _request_result(turn: Turn, request: PermissionRequest, note: str) -> str:
-    """With the grants as they stand now, which may be less than the decision gave."""
-    held = uses.usable(policy_of(request.org_id)).filter(holder_id=turn.run_id or turn.conversation_id)
-    return results.noted(request.state, note, grants_you_hold=prompt.grants_held(held.order_by("created_at")))
+    _answer(call, permissions.with_grants_held(turn, request.state, note), ok=not denied)
 
 
 def _answer(call: Call, result: str, *, ok: bool = False) -> None:

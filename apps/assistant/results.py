@@ -40,19 +40,24 @@ def _how_to_ask(action: Action) -> str:
 
 
 def of_action(action: Action) -> str:
+    # The detail of an action that was sent is the device's text, which must not pass for the Manager's.
+    device_note = action.detail if action.dispatched_at else ""
+    own_words = action.explanation.removesuffix(device_note).strip()
     if action.state in IN_FLIGHT:
         return _text({"status": "still_running", "manager_note": "It was sent, and had not ended. It was not stopped."})
     if action.state == State.DENIED and not action.reason:
         return _text({"status": "denied_by_user", "manager_note": "The person chose not to run it."})
     if action.state in (State.BLOCKED, State.DENIED, State.EXPIRED, State.NOT_STARTED):
         shown = " The person has been shown the preview and how to allow it." if action.reason == Reason.CEILING else ""
-        return not_executed(action.explanation + (_how_to_ask(action) if action.reason == Reason.NO_GRANT else shown))
+        advice = _how_to_ask(action) if action.reason == Reason.NO_GRANT else shown
+        return noted("not_executed", own_words + advice, device_note=device_note)
     advice = "" if action.is_read else _ADVICE.get(State(action.state), "")
     return _text(
         {
             "status": action.state,
             "ended_at": action.ended_at and action.ended_at.isoformat(timespec="seconds"),
-            "manager_note": f"{action.explanation} {advice}".strip(),
+            "manager_note": f"{own_words} {advice}".strip(),
+            "device_note": device_note,
             "device_result": action.result and _fitted(action.result),
         }
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from apps.assistant import permissions
 from apps.assistant.models import Call, Turn
 from apps.assistant.providers import ToolSpec, tool_schema
 from apps.grants import requests
@@ -22,21 +23,6 @@ class ManagerTool:
     begin: Callable[[Turn, Call, Any], str | None]
 
 
-def _request_permissions(turn: Turn, call: Call, ask: requests.Ask) -> None:
-    call.request = requests.open_request(
-        turn.conversation.device,
-        ask,
-        actor=turn.assistant,
-        destination=turn.destination,
-        expires_at=turn.decide_by,
-        conversation_id=turn.conversation_id,
-        conversation_version=call.message_id,
-        revision=turn.revision,
-        run_id=turn.run_id,
-        model=turn.model,
-    )
-
-
 MANAGER_TOOLS: dict[str, ManagerTool] = {}
 
 
@@ -51,7 +37,7 @@ register(
         "Ask the person for grants to read logs, containers or files, or to propose changes to files. "
         "The result says what was granted.",
         requests.Ask,
-        _request_permissions,
+        permissions.ask,
     )
 )
 

@@ -9,6 +9,7 @@ from django.utils.timezone import now
 from apps.core import live
 from apps.grants.models import Grant, Policy, Reservation
 from apps.grants.scopes import covers
+from edge_agent.protocol.operations import OPERATIONS
 from edge_agent.protocol.plans import Plan
 from edge_agent.protocol.terms import OpClass, ResourceKind
 
@@ -37,20 +38,24 @@ def exact_command(plan: Plan) -> dict[str, Any] | None:
     return plan.input | {"template": plan.template.as_json(), "argv": plan.argv}
 
 
-def _match(grant: Grant, plan: Plan, *, standing: bool) -> Match | None:
-    if plan.op not in grant.operations:
+def covering(grant: Grant, op: str, wanted: str | None) -> Match | None:
+    if op not in grant.operations:
         return None
-    if grant.standing:
-        return Match(grant) if standing and grant.standing == exact_command(plan) else None
-    wanted, kind = plan.need.resource, plan.operation.resources
     if wanted is None:
         return Match(grant)
+    kind = OPERATIONS[op].resources
     # The widest first, so that a link may lead anywhere inside what was granted.
     for resource in sorted(grant.resources, key=len):
         if covers(resource, wanted, kind):
             is_path = resource.startswith("/") and kind in (ResourceKind.FOLDER, ResourceKind.LOG)
             return Match(grant, resource if is_path else None)
     return None
+
+
+def _match(grant: Grant, plan: Plan, *, standing: bool) -> Match | None:
+    if grant.standing:
+        return Match(grant) if standing and grant.standing == exact_command(plan) else None
+    return covering(grant, plan.op, plan.need.resource)
 
 
 def reserve(

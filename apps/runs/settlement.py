@@ -19,6 +19,7 @@ from apps.grants.models import Reservation
 from apps.runs import transitions
 from apps.runs.models import Notice, Run, RunFinding
 from apps.schedules.models import Task
+from edge_agent.protocol.operations import OPERATIONS
 
 State, Reason = Run.State, Run.Reason
 
@@ -87,7 +88,7 @@ class Records:
             list(
                 Turn.objects.filter(run_id=run.id).select_related("awaiting", "awaiting_request").order_by("revision")
             ),
-            list(Call.objects.filter(turn__run_id=run.id).only("name", "action")),
+            list(Call.objects.filter(turn__run_id=run.id).only("name", "action", "request")),
             dict(Reservation.objects.filter(grant__holder_id=run.id).values_list("action_id", "grant")),
         )
 
@@ -140,6 +141,9 @@ def _of_turn(records: Records, last: Turn, changes: list[Action]) -> Verdict:
         # A read that was refused, granted and then made is in order. So only the last of each kind counts.
         last_reads = {action.op: action for action in records.actions if action.is_read}
         all_done = all(action.state == ActionState.SUCCEEDED for action in [*changes, *last_reads.values()])
+        all_done &= not any(
+            call.request_id and call.name in OPERATIONS and not call.action_id for call in records.calls
+        )
         return Verdict(State.SUCCEEDED, "" if all_done else Reason.NOT_ALL_DONE)
     verdict = _BY_TURN[Turn.Reason.CANCELLED if records.run.cancel_requested_at else last.reason]
     return replace(verdict, needs_finding=records.run.is_guided and bool(records.calls))

@@ -5,11 +5,23 @@ import pytest
 from apps.assistant.models import Turn
 from apps.grants.models import Grant
 from apps.runs import settlement, transitions
-from tests.support.granting import CONTAINERS, LOGS, decide, go_on, pass_time, read_log, revoke, standings, wants
+from tests.support.granting import (
+    CONTAINERS,
+    LOGS,
+    decide,
+    go_on,
+    pass_time,
+    read_log,
+    revoke,
+    standings,
+    statuses,
+    wants,
+)
 from tests.support.model_server import ModelServer, call, reply, say
 from tests.support.scheduling import (
     HOUR,
     automation,
+    conversation_of,
     do,
     edit,
     fresh,
@@ -100,14 +112,30 @@ def test_the_ceiling_is_what_was_exercised_and_beyond_it_waits(world, model):
     beyond = [read_log("/opt/a.log"), call("container_list"), call("system_info")]
     model.script(reply(calls=beyond), wants(CONTAINERS), call("container_logs", container="db"), say("Done."))
     run = next_run(world, task)
-    assert (standings(run), run["reason"]) == ([("blocked", "no_grant")] * 3, "awaiting_permission")
-    decide(world.owner, run["permission_requests"][0])
+    for operation, resources in [("recent_logs", ["/opt/a.log"]), ("container_list", []), ("system_info", [])]:
+        run = fresh(world, run)
+        (item,) = run["permission_requests"][-1]["items"]
+        assert (run["actions"], run["reason"]) == ([], "awaiting_permission")
+        assert (item["operations"], item["resources"]) == ([operation], resources)
+        decide(world.owner, run["permission_requests"][-1], {"approve": False})
+    decide(world.owner, fresh(world, run)["permission_requests"][-1])
     assert not settlement.is_at_rest(transitions.load(run["id"]))
     world.work()
     world.device.link.serve(logs("line"))
     assert state(world, run) == ("succeeded", "not_all_done")
-    model.script(call("container_logs", container="db"), call("exec", template="uptime"))
-    assert standings(next_run(world, task)) == [("blocked", "no_grant"), ("proposed", None)]
+    assert statuses(conversation_of(world, run)) == ["denied_by_user"] * 3 + ["decided", "succeeded"]
+    model.script(call("container_logs", container="db"))  # What one run was granted is not added to the ceiling.
+    assert state(world, next_run(world, task)) == ("waiting", "awaiting_permission")
+
+
+def test_a_run_that_asks_for_what_its_ceiling_covers_wakes_nobody(world, model):
+    task = do(world.owner, "publish", rehearsed(world, model)[0])
+    model.script(wants(LOGS | {"resources": ["/var/log/nginx/"]}), read_log(), wants(LOGS, CONTAINERS))
+    run = next_run(world, task)
+    world.device.link.serve(logs("line"))
+    (request,) = fresh(world, run)["permission_requests"]
+    assert [item["operations"] for item in request["items"]] == [["container_logs"]]
+    assert statuses(conversation_of(world, run)) == ["already_granted", "succeeded"]
 
 
 def test_each_run_has_the_ceilings_uses_afresh_until_it_is_revoked(world, model):
@@ -116,7 +144,10 @@ def test_each_run_has_the_ceilings_uses_afresh_until_it_is_revoked(world, model)
         model.script(read_log(), read_log(), say("Done."))
         run = next_run(world, task)
         world.device.link.serve(logs("line"))
-        assert standings(fresh(world, run)) == [("succeeded", None), ("blocked", "no_grant")]
+        run = fresh(world, run)
+        assert (standings(run), run["reason"]) == ([("succeeded", None)], "awaiting_permission")
+        decide(world.owner, run["permission_requests"][0], {"approve": False})
+        world.work()
     (ceiling,) = world.owner.get("grants/?live=true")["results"]
     model.script(read_log(), say("Done."))
     run = next_run(world, task)

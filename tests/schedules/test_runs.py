@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.granting import pass_time, read_log, standings, wants
+from tests.support.granting import CONTAINERS, decide, pass_time, read_log, standings, wants
 from tests.support.model_server import call, error, reply, say
 from tests.support.scheduling import (
     HOUR,
@@ -84,7 +84,7 @@ def test_a_command_waits_for_its_tasks_window_and_no_longer(world):
     assert notices() == ["approval_waiting", "missed"]
 
 
-@pytest.mark.parametrize("step", [wants(), call("exec", template="uptime")])
+@pytest.mark.parametrize("step", [wants(CONTAINERS), read_log("/opt/a.log"), call("exec", template="uptime")])
 def test_an_automation_that_nobody_answers_ends_with_no_further_model_call(world, model, step):
     task = automation(world, model, window_s=600)
     model.script(step)
@@ -143,12 +143,16 @@ def test_a_run_says_so_when_a_change_that_it_proposed_was_not_made(world, model)
     assert state(world, run) == ("succeeded", "not_all_done")
 
 
-def test_a_read_that_was_refused_and_then_made_is_no_shortfall(world, model):
+def test_a_read_beyond_the_ceiling_is_made_once_it_is_allowed(world, model):
     task = automation(world, model)
-    model.script(read_log("/opt/a.log"), read_log(), say("Done."))
+    model.script(read_log("/opt/a.log"), say("Done."))
     run = next_run(world, task)
-    world.device.link.serve(logs("line"))
+    assert (run["state"], world.device.link.dispatches()) == ("waiting", [])
+    decide(world.owner, run["permission_requests"][0])
+    world.work()
+    assert world.device.link.serve(logs("line")).plan.within == "/opt/a.log"
     assert state(world, run) == ("succeeded", None)
+    assert "line" in model.requests[-1].tool_results[0]
 
 
 def test_switching_the_assistant_off_ends_a_run_before_its_next_step(world, model):

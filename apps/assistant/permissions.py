@@ -1,0 +1,65 @@
+"""How a turn asks for grants. Callers hold the organization's lock."""
+
+from django.db.models import QuerySet
+
+from apps.actions import checks
+from apps.assistant import prompt, results
+from apps.assistant.models import Call, Turn
+from apps.core.errors import parse
+from apps.grants import requests, scopes, uses
+from apps.grants.models import Grant
+from apps.grants.policy import policy_of
+from apps.grants.scopes import Wanted
+from edge_agent.protocol.base import Strict
+from edge_agent.protocol.operations import OPERATIONS
+
+
+def _held(turn: Turn) -> QuerySet[Grant]:
+    usable = uses.usable(policy_of(turn.conversation.org_id))
+    return usable.filter(holder_id=turn.run_id or turn.conversation_id).order_by("created_at")
+
+
+def with_grants_held(turn: Turn, status: str, note: str) -> str:
+    """A result that lists the grants as they stand now, which may be less than a decision gave."""
+    return results.noted(status, note, grants_you_hold=prompt.grants_held(_held(turn)))
+
+
+def holds(turn: Turn, wanted: Wanted) -> bool:
+    grants = list(_held(turn))
+    resources: list[str | None] = [*scopes.cleaned(wanted.operations, wanted.resources)]
+    return all(
+        any(uses.covering(grant, name, resource) for grant in grants)
+        for name in wanted.operations
+        for resource in (resources if scopes.kinds_of([name]) else [None])
+    )
+
+
+def ask(turn: Turn, call: Call, asked: requests.Ask) -> str | None:
+    """The `request_permissions` tool. Nobody is woken for what a scheduled run's ceiling covers already."""
+    if turn.is_scheduled:
+        beyond = [item for item in asked.items if not holds(turn, item)]
+        if not beyond:
+            return with_grants_held(turn, "already_granted", "This run holds that already. Go on.")
+        asked = asked.model_copy(update={"items": beyond})
+    call.request = requests.open_request(
+        turn.conversation.device,
+        asked,
+        actor=turn.assistant,
+        destination=turn.destination,
+        expires_at=turn.decide_by,
+        conversation_id=turn.conversation_id,
+        conversation_version=call.message_id,
+        revision=turn.revision,
+        run_id=turn.run_id,
+        model=turn.model,
+    )
+    return None
+
+
+def lacking(turn: Turn, op: str, given: Strict) -> Wanted | None:
+    """The least that a scheduled run needs, beyond what it holds, to make this call."""
+    need = OPERATIONS[op].need(given)
+    if not (turn.is_scheduled and checks.needs_grant(turn.assistant, need)):
+        return None
+    wanted = parse(Wanted, {"operations": [op], "resources": [need.resource] if need.resource else []})
+    return None if holds(turn, wanted) else wanted
