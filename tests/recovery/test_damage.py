@@ -6,7 +6,7 @@ from apps.actions.models import Action
 from apps.grants.models import CommandTemplate, PermissionRequest
 from apps.runs import settlement
 from apps.schedules.models import Task
-from tests.support.granting import decide, go_on, granted, pass_time, read_log, uses_left, wants
+from tests.support.granting import CONTAINERS, decide, go_on, granted, pass_time, read_log, uses_left, wants
 from tests.support.model_server import say
 from tests.support.scheduling import HOUR, automation, do, edit, fresh, published, runs_of, state
 from tests.support.world import output
@@ -46,7 +46,7 @@ def test_a_damaged_proposal_gets_no_use_back(world, model):
 
 def test_a_damaged_request_is_listed_and_cannot_be_decided(world, model):
     task = automation(world, model)
-    model.script(wants())
+    model.script(wants(CONTAINERS))
     run = fresh(world, do(world.owner, "run", task))
     PermissionRequest.objects.filter(state="pending").update(asked=[{"id": 1}])
     assert [len(each["items"]) for each in world.owner.get("permission-requests/")["results"]] == [0, 1]

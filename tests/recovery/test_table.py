@@ -1,6 +1,7 @@
 """One test for each row of the recovery table. Each state is reached by crashing the real code."""
 
 import contextlib
+import json
 
 import pytest
 
@@ -143,12 +144,12 @@ def test_paused_on_a_request_goes_back_to_that_request_and_then_has_present_auth
     with crash_in(world, loop, "advance"):
         world.work()
     revoke(world.owner, {"id": receipt["granted"][0]["grant"]})
-    model.script(call("container_logs", container="db"), say("I may not."))
+    model.script(say("I may not."))
     world.scan()
-    assert (standings(fresh(world, run)), state(world, run)) == (
-        [("blocked", "no_grant")],
-        ("succeeded", "not_all_done"),
-    )
+    assert json.loads(model.requests[-1].tool_results[0])["grants_you_hold"] == [
+        {"operations": ["recent_logs"], "resources": ["/var/log"], "uses_left": 3}  # The ceiling, and no more.
+    ]
+    assert (standings(fresh(world, run)), state(world, run)) == ([], ("succeeded", None))
     assert PermissionRequest.objects.filter(run_id=run["id"]).count() == 1
 
 
