@@ -34,7 +34,7 @@ def _detail(request: PageRequest, run: Run, of_task: str) -> HttpResponse:
     context: dict[str, Any] = {
         "run": run,
         "task": task,
-        "may": dict.fromkeys(rights(request.actor, task.device), True),
+        "may": {right.name.lower(): True for right in rights(request.actor, task.device)},
         "model": model_settings(run.org_id),
         "unknown": [action for action in actions.filter(state=State.UNKNOWN) if not action.is_read],
         "unfit": task.published_at and lifecycle.unfit(task),

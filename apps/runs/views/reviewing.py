@@ -43,7 +43,7 @@ def modes(task: Task) -> dict[str, Any]:
 @page("GET")
 def review(request: PageRequest, task: Task) -> HttpResponse:
     require(request.actor, task.device, Right.SCHEDULE)
-    context = {"task": task, "expiries": _EXPIRIES_S} | reviewed(task) | modes(task)
+    context: dict[str, Any] = {"task": task, "expiries": _EXPIRIES_S} | reviewed(task) | modes(task)
     if found := context.get("review"):
         held = {name for part in found.ceiling for name in part.operations}
         context["other_reads"] = [name for name in SYSTEM_READS if name not in held] if found.guided_run else []

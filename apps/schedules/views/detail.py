@@ -23,7 +23,7 @@ def detail(request: PageRequest, task: Task) -> HttpResponse:
     unfit = lifecycle.unfit(task) if task.published_at else None
     context = {
         "task": task,
-        "may": dict.fromkeys(rights(request.actor, task.device), True),
+        "may": {right.name.lower(): True for right in rights(request.actor, task.device)},
         "page": paged(request, runs.defer("task__prompt").order_by("-requested_at")),
         "open_run": runs.filter(ended_at=None).first(),
         "question": runs.filter(needs_finding=True).first(),

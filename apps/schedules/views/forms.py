@@ -1,7 +1,7 @@
 """Making and editing a task."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -23,6 +23,7 @@ from apps.schedules.views import picker
 from apps.schedules.views.picker import Picker
 from edge_agent.protocol.terms import OpClass
 
+_NEAR = timedelta(days=30)
 _WINDOWS_S = (60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86_400, 3 * 86_400, 7 * 86_400)
 
 
@@ -115,7 +116,10 @@ def times(request: PageRequest, org: Organization) -> HttpResponse:
     return render(request, "tasks/_preview.html", context)
 
 
-def next_times(task: Task) -> list[tuple[datetime, str]]:
-    """Each moment, and how the clocks of the task's zone will show it."""
+def next_times(task: Task) -> list[tuple[str, datetime | None]]:
+    """Each as the clocks of the task's zone will show it, and as a moment if it is near enough to count down to."""
     moments = task.times_after(now()) if task.schedule_is_readable else []
-    return [(moment, f"{moment.astimezone(ZoneInfo(task.timezone)):%a %d %b %Y, %H:%M}") for moment in moments]
+    return [
+        (f"{moment.astimezone(ZoneInfo(task.timezone)):%a %d %b %Y, %H:%M}", moment if moment - now() < _NEAR else None)
+        for moment in moments
+    ]
