@@ -1,12 +1,26 @@
 import os
 
-from django.core.asgi import get_asgi_application
+import django
+from asgiref.sync import sync_to_async
+from django.core.handlers.asgi import ASGIHandler
+from django.http import HttpRequest, HttpResponseBase
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "lcxl_site.settings")
-_pages = get_asgi_application()
+django.setup(set_prefix=False)
 
 from channels.routing import ProtocolTypeRouter  # noqa: E402
 
 from apps.signaling.routing import sockets  # noqa: E402
 
-application = ProtocolTypeRouter({"http": _pages, "websocket": sockets})
+
+class _Pages(ASGIHandler):
+    """Every view is synchronous, so a request goes to its thread once, not again for each layer on the way."""
+
+    def load_middleware(self, is_async: bool = False) -> None:
+        super().load_middleware(is_async=False)
+
+    async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
+        return await sync_to_async(self.get_response)(request)
+
+
+application = ProtocolTypeRouter({"http": _Pages(), "websocket": sockets})

@@ -1,6 +1,7 @@
 """`lcxl serve`: migrate, then run Daphne and the background work."""
 
 import fcntl
+import gc
 import os
 import socket
 import sys
@@ -79,6 +80,7 @@ def serve(host: str, port: int, *, with_agent: bool) -> NoReturn:
         if with_agent:
             agent.start()
 
+    gc.freeze()  # What has been loaded stays for good, so the collector need not walk it again.
     Server(
         application,
         endpoints=[f"{endpoint}:backlog=1024" for endpoint in build_endpoint_description_strings(address, port)],

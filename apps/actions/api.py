@@ -1,15 +1,17 @@
 from datetime import datetime
 from typing import Annotated, Any
 
+from django.db.models import QuerySet
 from pydantic import BaseModel, BeforeValidator, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.actions import gate, models, reconciliation, stops
-from apps.actions.access import access_action, visible_actions
+from apps.actions.access import visible_actions
 from apps.actions.advice import remedy
 from apps.actions.states import IN_FLIGHT, State
 from apps.assistant import conversations
+from apps.core.errors import find
 from apps.devices.access import access_device
 from apps.portal.api import ApiView, Empty, Reply, endpoint, respond
 from edge_agent.protocol.base import Id, Strict, lowered
@@ -128,8 +130,13 @@ class Actions(ApiView):
 
 
 class _ActionView(ApiView):
+    def visible(self) -> QuerySet[models.Action]:
+        """Without the joins that pages need. Building those would slow every approval."""
+        return visible_actions(self.actor).select_related(None)
+
     def addressed(self) -> models.Action:
-        return access_action(self.actor, self.kwargs["action_id"])
+        """Services load it again under their lock, so little is loaded here."""
+        return find(self.visible().only("org"), self.kwargs["action_id"])
 
     def without_body(self) -> models.Action:
         action = self.addressed()
@@ -138,7 +145,11 @@ class _ActionView(ApiView):
 
     def current(self, action_id: str, status: int = 200) -> Response:
         under_way = models.Action.objects.filter(pk=action_id, state__in=(State.APPROVED, *IN_FLIGHT))
-        action = self.settled(action_id, lambda: access_action(self.actor, action_id), lambda: not under_way.exists())
+        action = self.settled(
+            f"{action_id}.ended",
+            lambda: find(self.visible().select_related("finding"), action_id),
+            lambda: not under_way.exists(),
+        )
         return respond(shown(action), status)
 
 

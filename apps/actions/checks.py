@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from apps.accounts.access import person
 from apps.actions.models import Action
 from apps.actions.states import Reason
 from apps.audit.actors import Actor, ActorKind, Surface
@@ -125,9 +124,12 @@ def authority_lost(action: Action, device: Device, policy: Policy) -> Obstacle |
         return found
     if policy.version != action.policy_version:
         return Obstacle(Reason.POLICY_CHANGED)
-    if right_for(action.plan.need) not in rights(action.requester, device):
-        return Obstacle(Reason.ACCESS_LOST)
-    if action.approver and Right.APPROVE not in rights(person(action.approver, Surface.SYSTEM), device):
+    needed = {action.requester: {right_for(action.plan.need)}}
+    if action.approver_id:
+        same = action.requester.is_person and action.user_id == action.approver_id
+        approver = Actor(ActorKind.USER, action.approver_id, "", Surface.SYSTEM, user_id=action.approver_id)
+        needed.setdefault(action.requester if same else approver, set()).add(Right.APPROVE)
+    if not all(wanted <= rights(actor, device) for actor, wanted in needed.items()):
         return Obstacle(Reason.ACCESS_LOST)
     if action.grant_id and not uses.in_force(policy).filter(pk=action.grant_id).exists():
         return Obstacle(Reason.GRANT_ENDED)

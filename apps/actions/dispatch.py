@@ -32,13 +32,13 @@ def drain(link: Link, clock_ms: Callable[[], int]) -> list[ManagerFrame]:
         return []
     frames: list[ManagerFrame] = []
     with trail.changing(link.device.org_id):
-        device = Device.objects.get(pk=link.device_id)
+        device = link.device = Device.objects.get(pk=link.device_id)
         if list(device.links.values_list("pk", flat=True)) != [link.id] or not device.online:
             # The other link may be a copy's. Only the one that carried a dispatch can answer for it.
             due = due.filter(link_id=link.id)
         elif device.cloned_at:
             due = due.filter(state=Outbox.State.SENDING)
-        for row in due.select_related("action__approver").order_by("attend_at")[:BATCH]:
+        for row in due.select_related("action").order_by("attend_at")[:BATCH]:
             if row.state == Outbox.State.SENDING:
                 frames.append(_follow_up(row))
             elif frame := _dispatch(row, device, link, clock_ms()):

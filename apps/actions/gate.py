@@ -143,7 +143,7 @@ def _queue(action: Action) -> None:
 
 def locked(action: Action) -> Action:
     """The action as it stands, for a caller that has just taken the organization's lock."""
-    return Action.objects.select_related("device", "approver").get(pk=action.pk)
+    return Action.objects.select_related("device").get(pk=action.pk)
 
 
 def propose_again(action: Action, *, actor: Actor, origin: Origin = DIRECT) -> Action:

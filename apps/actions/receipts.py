@@ -12,7 +12,7 @@ from apps.audit.kinds import Kind
 from apps.core import live
 from apps.core.text import storable
 from apps.devices import presence
-from apps.devices.models import Link
+from apps.devices.models import Device, Link
 from edge_agent.protocol.base import canonical, digest_of
 from edge_agent.protocol.frames import Ending, Output, Report
 from edge_agent.protocol.operations import OPERATIONS
@@ -28,9 +28,9 @@ def take_report(link: Link, report: Report) -> None:
     with trail.changing(link.device.org_id):
         presence.note_sequence(link, report.sequence)
         # Scoped to the link's device. An action that is gone, or is another device's, is left as it is.
-        rows = Action.objects.filter(pk=report.action, device=link.device_id).select_related("device", "outbox")
-        action = rows.first()
-        if action is None:
+        try:
+            action = link.device.actions.get(pk=report.action)
+        except Action.DoesNotExist:
             return
         genuine = action.dispatched_at is not None and _is_about(action, report)
         if report.ending is None:
@@ -60,7 +60,8 @@ def _believed(action: Action, link: Link, report: Report, ending: Ending) -> End
     if ending.outcome != Outcome.NOT_STARTED or report.digest:
         return ending
     sent: Outbox = action.outbox
-    same_ledger = sent.link_id == link.id or sent.ledger_epoch == link.ledger_epoch == action.device.ledger_epoch
+    epoch = Device.objects.values_list("ledger_epoch", flat=True).get(pk=link.device_id)
+    same_ledger = sent.link_id == link.id or sent.ledger_epoch == link.ledger_epoch == epoch
     if same_ledger and action.accepted_at is None:
         return ending
     reason = Reason.RESULT_UNAVAILABLE if action.is_read else Reason.LEDGER_REPLACED

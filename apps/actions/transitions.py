@@ -25,7 +25,7 @@ def record(kind: Kind, action: Action, *, actor: Actor, **details: trail.Detail)
         kind, actor=actor, target=action, device_id=action.device_id, op=action.op, digest=action.digest, **details
     )
     live.changed(*action.topics)
-    if action.run_id:
+    if action.run_id and kind not in (Kind.ACTION_PROPOSED, Kind.ACTION_BLOCKED):  # The proposer sees to its own run.
         jobs.wake(RUN_TOUCHED, action.run_id)
 
 
@@ -53,6 +53,7 @@ def move(
         uses.release(action.grant, action.id)
     if to not in OPEN:
         Outbox.objects.filter(action=action).update(attend_at=None)
+        live.changed(f"{action.id}.ended")
         if action.conversation_id:
             jobs.wake(ACTION_ENDED, action.id)
 

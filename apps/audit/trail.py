@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Protocol
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils.timezone import now
 
 from apps.audit.actors import Actor
@@ -32,6 +32,15 @@ class Target(Protocol):
 _held: ContextVar[str | None] = ContextVar("held", default=None)
 
 
+def _head(org_id: str) -> tuple[int, str] | None:
+    """Locks the chain's row. In SQL, because every change runs this and the ORM takes ten times as long to build it."""
+    lock = " FOR UPDATE" if connection.features.has_select_for_update else ""
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT length, head FROM audit_chain WHERE org_id = %s{lock}", [org_id])
+        row: tuple[int, str] | None = cursor.fetchone()
+    return row
+
+
 @contextlib.contextmanager
 def changing(org_id: str) -> Iterator[None]:
     """A transaction that holds the organization's lock.
@@ -43,7 +52,8 @@ def changing(org_id: str) -> Iterator[None]:
         if _held.get() == org_id:
             yield
             return
-        Chain.objects.select_for_update().get_or_create(pk=org_id)
+        if _head(org_id) is None:
+            Chain.objects.select_for_update().get_or_create(pk=org_id)
         token = _held.set(org_id)
         try:
             yield
@@ -55,8 +65,7 @@ def record(kind: Kind, *, actor: Actor, target: Target, **details: Detail) -> No
     """A detail named `device_id` is kept in a column of its own, to filter by."""
     if _held.get() != target.org_id:
         raise RuntimeError("An event commits with its change: record it inside `changing(org_id)`.")
-    chain = Chain.objects.filter(pk=target.org_id)
-    length, head = chain.values_list("length", "head").get()
+    length, head = _head(target.org_id) or (0, GENESIS)
     event = Event(
         org_id=target.org_id,
         sequence=length + 1,
@@ -75,7 +84,11 @@ def record(kind: Kind, *, actor: Actor, target: Target, **details: Detail) -> No
     )
     event.hash = event.computed_hash()
     event.save(force_insert=True)
-    chain.update(length=event.sequence, head=event.hash)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "UPDATE audit_chain SET length = %s, head = %s WHERE org_id = %s",
+            [event.sequence, event.hash, event.org_id],
+        )
     live.changed(f"{target.org_id}.audit")
 
 

@@ -23,7 +23,7 @@ class PolicyChange(Strict):
 
 
 def policy_of(org_id: str) -> Policy:
-    return Policy.objects.filter(org=org_id).first() or Policy(org_id=org_id)
+    return next(iter(Policy.objects.filter(pk=org_id)), None) or Policy(org_id=org_id)
 
 
 def change_policy(org: Organization, given: PolicyChange, *, actor: Actor) -> Policy:

@@ -38,7 +38,7 @@ def catalogue(org_id: str) -> list[Listed]:
 
 def find_template(org_id: str, name: str) -> Template | None:
     # The organization's own comes first, so a built-in one that a later release adds never takes its place.
-    own = own_templates(org_id).filter(name=name).first()
+    own = next(iter(own_templates(org_id).filter(name=name)), None)
     return own.template if own else BUILT_IN.get(name)
 
 

@@ -20,11 +20,7 @@ def either_slash(inner: Handler) -> Handler:
 
 
 def never_stored(inner: Handler) -> Handler:
-    """Pages and replies hold tokens and command output, which no cache should keep.
-
-    Being synchronous and innermost, this also lets the whole middleware chain run on one thread, without a hop
-    to the event loop between its layers.
-    """
+    """Pages and replies hold tokens and command output, which no cache should keep."""
 
     def handle(request: HttpRequest) -> HttpResponseBase:
         response = inner(request)
