@@ -1,7 +1,7 @@
 # PYTHON=python3.12 chooses the interpreter of a new .venv. ARGS goes to `lcxl serve`, pytest or the benchmarks.
 BIN := .venv/bin
 
-.PHONY: run install lint test bench bench-cluster lock system-packages
+.PHONY: run install lint test bench lock system-packages
 .NOTPARALLEL:
 
 run:
@@ -28,12 +28,9 @@ test: system-packages lint
 	sh scripts/isolated.sh $(BIN)/pytest -p scripts.no_skips -p tests.on_postgresql -n 2 --dist loadfile $(ARGS) \
 		|| [ $$? = 5 -a -n '$(firstword $(subst ',,$(ARGS)))' ]
 
-bench: install
+bench: system-packages install
 	@sh scripts/venv.sh bench
 	@sh scripts/isolated.sh $(BIN)/python -m bench $(ARGS)
-
-bench-cluster: install
-	@sh scripts/isolated.sh $(BIN)/python -m scripts.bench_cluster
 
 lock: install
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.cluster.processes import Cluster
+from tests.support.services import PostgreSQL, Redis
 from tests.support.stack import ROOT, Agent, Manager, Person
 
 RIVALS_BIN = ROOT / ".venv-bench" / "bin"
@@ -44,3 +46,17 @@ def one_device(folder: Path) -> Iterator[tuple[Person, Agent]]:
         raise
     with contextlib.redirect_stdout(io.StringIO()):  # The processes' logs matter only after a failure.
         manager.close()
+
+
+@contextlib.contextmanager
+def one_cluster(folder: Path) -> Iterator[tuple[Person, Agent]]:
+    """The same with two Daphnes, two workers and two beats, on PostgreSQL and Redis."""
+    with (
+        contextlib.redirect_stdout(io.StringIO()),
+        PostgreSQL() as postgresql,
+        Redis() as redis,
+        Cluster(folder, postgresql, redis) as cluster,
+    ):
+        del cluster.settings["LCXL_DATABASE_POOL"]  # The tests' small one.
+        cluster.start_in_full(job_threads=64)
+        yield cluster.owner, cluster.device

@@ -40,8 +40,6 @@ def run_now(task: Task, *, actor: Actor) -> Run:
             raise Conflict(str(reason.label), code=reason.value)
         run = transitions.queue(Run(task=task, trigger=Run.Trigger.MANUAL, due_at=now()), actor=actor)
         starting.try_to_start(run)
-        if run.is_open and run.started_at:
-            settlement.settle(run)
     return run
 
 

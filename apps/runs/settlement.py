@@ -82,15 +82,15 @@ class Records:
 
     @classmethod
     def of(cls, run: Run) -> "Records":
-        return cls(
-            run,
-            list(Action.objects.filter(run_id=run.id).select_related("finding").defer("result").order_by("created_at")),
-            list(
-                Turn.objects.filter(run_id=run.id).select_related("awaiting", "awaiting_request").order_by("revision")
-            ),
-            list(Call.objects.filter(turn__run_id=run.id).only("name", "action", "request")),
-            dict(Reservation.objects.filter(grant__holder_id=run.id).values_list("action_id", "grant")),
+        actions = Action.objects.filter(run_id=run.id).select_related("finding").defer("result").order_by("created_at")
+        reserved = dict(Reservation.objects.filter(grant__holder_id=run.id).values_list("action_id", "grant"))
+        if run.task.kind == Task.Kind.TEMPLATE:
+            return cls(run, list(actions), [], [], reserved)
+        its_turns = (
+            Turn.objects.filter(run_id=run.id).select_related("awaiting", "awaiting_request").order_by("revision")
         )
+        calls = Call.objects.filter(turn__run_id=run.id).only("name", "action", "request")
+        return cls(run, list(actions), list(its_turns), list(calls), reserved)
 
     @property
     def tokens(self) -> int:
@@ -158,7 +158,7 @@ def settle(run: Run) -> None:
     elif not run.is_open and run.reason != Reason.UNKNOWN_OUTCOME:
         return
     verdict = verdict_of(records)
-    if RunFinding.objects.filter(run=run).exists():
+    if verdict.needs_finding and RunFinding.objects.filter(run=run).exists():
         verdict = replace(verdict, needs_finding=False)
     if verdict.state == State.UNKNOWN:
         _halt(records, verdict)

@@ -15,7 +15,7 @@ from apps.core.errors import Refusal
 from apps.devices.presence import live_links
 from apps.grants import granting
 from apps.grants.policy import policy_of
-from apps.runs import transitions
+from apps.runs import settlement, transitions
 from apps.runs.models import Run
 from apps.schedules import lifecycle, timing
 from apps.schedules.models import Task
@@ -23,18 +23,19 @@ from apps.schedules.models import Task
 
 def fall_due(task_id: str) -> None:
     """One run for all the times that have passed. While another run is open, they go on piling up."""
-    tasks = Task.objects.select_related("device", "owner")
-    with trail.changing(tasks.get(pk=task_id).org_id):
-        task = tasks.get(pk=task_id)
-        if task.next_due_at is None or task.next_due_at > now() or task.runs.filter(ended_at=None).exists():
+    org_id, due_at = Task.objects.values_list("org", "next_due_at").get(pk=task_id)
+    if due_at is None or due_at > now():  # Another scanner has been here.
+        return
+    with trail.changing(org_id):
+        task = Task.objects.select_related("device", "owner").filter(pk=task_id, next_due_at__lte=now()).first()
+        if task is None or task.runs.filter(ended_at=None).exists():
             return
         if reason := lifecycle.unfit(task):
             transitions.pause_and_tell(task, reason)
             return
         due_at, missed = _take_due_times(task)
-        try_to_start(
-            transitions.queue(Run(task=task, trigger=Run.Trigger.SCHEDULE, due_at=due_at, missed=missed), actor=SYSTEM)
-        )
+        run = Run(task=task, trigger=Run.Trigger.SCHEDULE, due_at=due_at, missed=missed)
+        _start_or_wait(transitions.queue(run, actor=SYSTEM))
 
 
 def _take_due_times(task: Task) -> tuple[datetime, int]:
@@ -44,7 +45,7 @@ def _take_due_times(task: Task) -> tuple[datetime, int]:
     )
     task.last_due_at = latest
     task.next_due_at = next(iter(task.times_after(latest, 1)), None)
-    task.save()
+    task.save(update_fields=["last_due_at", "next_due_at"])
     return latest, earlier
 
 
@@ -61,7 +62,11 @@ def try_to_start(run: Run) -> None:
         transitions.pause_and_tell(task, reason)
     if _called_off(run):
         transitions.finish(run, Run.State.CANCELLED, Run.Reason.TASK_CHANGED)
-        return
+    else:
+        _start_or_wait(run)
+
+
+def _start_or_wait(run: Run) -> None:
     held = hindrance(run)
     if not held and run.trigger == Run.Trigger.SCHEDULE:
         _fold_in_later_times(run)
@@ -70,7 +75,7 @@ def try_to_start(run: Run) -> None:
     elif held:
         transitions.carry_on(run, Run.State.QUEUED, held)
     else:
-        start(run, actor=task.actor)
+        start(run, actor=run.task.actor)
 
 
 def _called_off(run: Run) -> bool:
@@ -128,7 +133,9 @@ def start(run: Run, *, actor: Actor) -> None:
                 gate.propose(task.device, "exec", task.command, actor=task.actor, origin=origin)
             except Refusal:
                 transitions.finish(run, Run.State.FAILED, Run.Reason.NOT_STARTED)
-                return
+            else:
+                settlement.settle(run)
+            return
     transitions.carry_on(run, Run.State.RUNNING)
 
 

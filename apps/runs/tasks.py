@@ -1,5 +1,7 @@
 """Every query here starts from a small index of due or open rows, so history doesn't slow a scan."""
 
+import random
+
 from django.db.models import Exists, OuterRef, Q
 from django.utils.timezone import now
 
@@ -24,7 +26,9 @@ from apps.schedules.models import Task
 def start_due_tasks() -> None:
     busy = Exists(Run.objects.filter(task=OuterRef("pk"), ended_at=None))
     due = Task.objects.filter(~busy, next_due_at__isnull=False, next_due_at__lte=now()).order_by("next_due_at")
-    jobs.each(due.values_list("pk", flat=True)[: jobs.BATCH], starting.fall_due)
+    ids = list(due.values_list("pk", flat=True)[: jobs.BATCH])
+    random.shuffle(ids)  # So that two scanners share the work, and don't queue behind each other for each task.
+    jobs.each(ids, starting.fall_due)
 
 
 @jobs.job(RUN_TOUCHED)

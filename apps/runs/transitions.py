@@ -29,7 +29,7 @@ _OWNER_IS_GONE = (Task.Reason.OWNER_INACTIVE, Task.Reason.ACCESS_LOST)
 
 
 def load(run_id: str) -> Run:
-    return Run.objects.select_related("task__device", "task__owner").get(pk=run_id)
+    return Run.objects.select_related("task").get(pk=run_id)
 
 
 def record(kind: Kind, run: Run, *, actor: Actor, **details: trail.Detail) -> None:
