@@ -11,7 +11,9 @@ from apps.assistant.views import connecting, talking
 from apps.audit import views as audit
 from apps.devices.views import adding, listing, working
 from apps.devices.views import detail as device
-from apps.grants import views as grants
+from apps.grants.views import granting
+from apps.grants.views import settings as grants
+from apps.notifications import views as notifications
 from apps.portal import converters  # noqa: F401
 
 of_org = [
@@ -23,6 +25,7 @@ of_org = [
     path("approvals/", actions.approvals, name="approvals"),
     path("approvals/count/", actions.approvals_count, name="approvals-count"),
     path("actions/", actions.history, name="actions"),
+    path("grants/", granting.grants, name="grants"),
     path("audit/", audit.log, name="audit"),
     path("settings/", grants.settings, name="settings"),
     path("settings/model/", connecting.model, name="model"),
@@ -31,13 +34,16 @@ of_org = [
     path("settings/policy/", grants.org_policy, name="policy"),
     path("settings/templates/", grants.org_templates, name="templates"),
     path("settings/templates/<id:template_id>/remove/", grants.remove_template, name="remove-template"),
+    path("settings/notifications/", notifications.listing, name="notifications"),
+    path("settings/notifications/<id:channel_id>/test/", notifications.try_channel, name="try-channel"),
+    path("settings/notifications/<id:channel_id>/remove/", notifications.remove, name="remove-channel"),
     path("settings/api-tokens/", accounts.api_tokens, name="api-tokens"),
     path("settings/api-tokens/<id:token_id>/revoke/", accounts.revoke_api_token, name="revoke-api-token"),
 ]
 of_device = [
     path("", device.overview, name="device"),
     path("header/", device.header, name="device-header"),
-    path("rename/", device.rename, name="rename-device"),
+    path("change/", device.change, name="change-device"),
     path("revoke/", device.revoke, name="revoke-device"),
     path("clear-clone/", device.clear_clone, name="clear-clone"),
     path("panic/", device.panic, name="panic"),
@@ -76,4 +82,6 @@ urlpatterns = [
     path("devices/<id:device_id>/", include(of_device)),
     path("actions/<id:action_id>/", include(of_action)),
     path("conversations/<id:conversation_id>/", include(of_conversation)),
+    path("permission-requests/<id:request_id>/decide/", granting.decide, name="decide"),
+    path("grants/<id:grant_id>/revoke/", granting.revoke, name="revoke-grant"),
 ]

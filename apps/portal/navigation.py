@@ -14,6 +14,10 @@ from apps.actions.models import Action
 from apps.actions.states import State
 from apps.audit.actors import Actor
 from apps.devices.access import Right
+from apps.grants.access import visible_requests
+from apps.grants.models import PermissionRequest
+from apps.schedules.access import visible_tasks
+from apps.schedules.models import Task
 
 CHOSEN_ORG = "org"
 ADMIN = "admin"
@@ -32,6 +36,8 @@ class Entry:
 MAIN = (
     Entry("Devices", "server-2", "devices"),
     Entry("Approvals", "inbox", "approvals"),
+    Entry("Tasks", "calendar-time", "tasks"),
+    Entry("Grants", "key", "grants"),
     Entry("Actions", "history", "actions"),
     Entry("Audit log", "notebook", "audit", ADMIN),
     Entry("Settings", "settings", "settings"),
@@ -46,6 +52,7 @@ SETTINGS = (
     Entry("Model", "sparkles", "model", ADMIN),
     Entry("Policy", "shield-check", "policy"),
     Entry("Templates", "template", "templates"),
+    Entry("Notifications", "bell", "notifications", ADMIN),
     Entry("API tokens", "key", "api-tokens"),
 )
 
@@ -73,7 +80,14 @@ def inbox(actor: Actor, org_id: str) -> QuerySet[Action]:
     return visible_actions(actor).filter(org=org_id, device__owner=actor.user_id)
 
 
+def paused_tasks(actor: Actor, org_id: str) -> QuerySet[Task]:
+    """Those that the Manager paused, which someone must look at."""
+    return visible_tasks(actor).filter(org=org_id, state=Task.State.PAUSED).exclude(reason=Task.Reason.BY_PERSON)
+
+
 def inbox_count(actor: Actor, org_id: str) -> int:
     waiting = inbox(actor, org_id).filter(state__in=(State.PROPOSED, State.UNKNOWN))
     count: int = waiting.aggregate(count=Count("pk", filter=NEEDS_A_PERSON))["count"]
-    return count
+    requests = visible_requests(actor).filter(org=org_id, state=PermissionRequest.State.PENDING)
+    # An unknown outcome is counted once, as its action.
+    return count + requests.count() + paused_tasks(actor, org_id).exclude(reason=Task.Reason.UNKNOWN_OUTCOME).count()

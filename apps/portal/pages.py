@@ -78,7 +78,9 @@ def _load(request: PageRequest, ids: dict[str, str]) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
     for name, value in ids.items():
         if name in _LOADERS:
-            row = arguments["asked" if name == "request_id" else name.removesuffix("_id")] = _LOADERS[name](request.actor, value)
+            row = arguments["asked" if name == "request_id" else name.removesuffix("_id")] = _LOADERS[name](
+                request.actor, value
+            )
             request.org_id = row.org_id
         else:
             arguments[name] = value

@@ -15,6 +15,8 @@ from apps.audit.models import Event
 from apps.audit.trail import Detail
 from apps.portal.markup import exact
 from apps.portal.templatetags.formats import class_words, duration, mode_words, size, words
+from apps.runs.models import Run
+from apps.schedules.models import Task
 
 # A kind that has no sentence here is shown by its label.
 _SENTENCES: dict[str, str] = {
@@ -61,11 +63,40 @@ _SENTENCES: dict[str, str] = {
     Kind.CONVERSATION_STARTED: "{actor} started a conversation about {device}",
     Kind.TURN_STARTED: "{actor} asked the assistant about {device}",
     Kind.TURN_ENDED: "The assistant's turn about {device} ended",
+    Kind.DEVICE_ASSISTANT_SWITCHED: "{actor} changed the assistant switch of {device}",
+    Kind.PERMISSIONS_REQUESTED: "{actor} asked for permissions on {device}",
+    Kind.PERMISSIONS_DECIDED: "{actor} decided a permission request on {device}",
+    Kind.PERMISSIONS_CLOSED: "A permission request on {device} was closed undecided",
+    Kind.GRANT_GIVEN: "{actor} gave a grant on {device}",
+    Kind.GRANT_REVOKED: "{actor} revoked a grant on {device}",
+    Kind.TASK_CREATED: "{actor} made the task {target} on {device}",
+    Kind.TASK_EDITED: "{actor} edited the task {target}",
+    Kind.TASK_PUBLISHED: "{actor} published the task {target}",
+    Kind.TASK_PAUSED: "{actor} paused the task {target}",
+    Kind.TASK_RESUMED: "{actor} resumed the task {target}",
+    Kind.TASK_DELETED: "{actor} deleted the task {target}",
+    Kind.RUN_QUEUED: "{target} was queued by {actor}",
+    Kind.RUN_STARTED: "{target} started on {device}",
+    Kind.RUN_CANCEL_REQUESTED: "{actor} asked to cancel {target}",
+    Kind.RUN_ENDED: "{target} ended",
+    Kind.RUN_RECONCILED: "{actor} recorded a finding about {target}",
+    Kind.CHANNEL_ADDED: "{actor} added the notification channel {target}",
+    Kind.CHANNEL_REMOVED: "{actor} removed the notification channel {target}",
+    Kind.CHANNEL_TESTED: "{actor} tested the notification channel {target}",
 }
-_ACTORS: dict[str, str] = {ActorKind.ASSISTANT: "The assistant", ActorKind.TOKEN: "The API token {}"}
-_REASONS = dict(Turn.Reason.choices) | dict(Reason.choices)
+_ACTORS: dict[str, str] = {
+    ActorKind.ASSISTANT: "The assistant",
+    ActorKind.TOKEN: "The API token {}",
+    ActorKind.TASK: "The task {}",
+}
+_REASONS = {
+    "turn": dict(Turn.Reason.choices),
+    "action": dict(Reason.choices),
+    "task": dict(Task.Reason.choices),
+    "run": dict(Run.Reason.choices),
+}
 # Ids, and what the sentence says already.
-_UNSAID = frozenset({"token", "repeats", "op"})
+_UNSAID = frozenset({"token", "repeats", "op", "grant", "holder", "task", "run"})
 _LABELS = {
     "digest": "Digest",
     "op_class": "Class",
@@ -90,27 +121,34 @@ def told(event: Event, names: Mapping[str, str]) -> Told:
     about_device = event.target_id == event.device_id
     device_name = event.target_label if about_device else names.get(event.device_id, "a device")
     device = _link("device", event.device_id, device_name) if event.device_id in names else exact(device_name)
-    is_action = event.target_id.startswith("act_")
     sentence = format_html(
         _SENTENCES.get(event.kind, "{label}: {target}, by {actor}"),
         actor=format_html("<b>{}</b>", exact(_ACTORS.get(event.actor_kind, "{}").format(event.actor_label))),
-        target=_link("action", event.target_id, event.target_label) if is_action else exact(event.target_label),
+        target=_target(event),
         device=device,
         label=event.get_kind_display(),
     )
     details = [
-        (_LABELS.get(name) or words(name), _value(name, value, names))
+        (_LABELS.get(name) or words(name), _value(name, value, names, event))
         for name, value in event.details.items()
         if name not in _UNSAID
     ]
     return Told(event, sentence, details)
 
 
-def _link(route: str, row_id: str, label: str) -> SafeString:
-    return format_html('<a href="{}">{}</a>', reverse(route, args=[row_id]), exact(label))
+def _target(event: Event) -> SafeString:
+    if event.target_id.startswith("run_"):
+        return _link("run", event.target_id, event.target_label, str(event.details["task"]))
+    if event.target_id.startswith("act_"):
+        return _link("action", event.target_id, event.target_label)
+    return exact(event.target_label)
 
 
-def _value(name: str, value: Detail, names: Mapping[str, str]) -> str:
+def _link(route: str, row_id: str, label: str, *under: str) -> SafeString:
+    return format_html('<a href="{}">{}</a>', reverse(route, args=[*under, row_id]), exact(label))
+
+
+def _value(name: str, value: Detail, names: Mapping[str, str], event: Event) -> str:
     if isinstance(value, bool):
         return "Yes" if value else "No"
     if isinstance(value, int):
@@ -120,13 +158,13 @@ def _value(name: str, value: Detail, names: Mapping[str, str]) -> str:
         case "owner":
             return names.get(text, "A former member")
         case "reason":
-            return str(_REASONS.get(text) or words(text))
+            return str(_REASONS.get(event.kind.partition(".")[0], {}).get(text) or words(text))
         case "mode" | "ceiling":
             return mode_words(text)
         case "op_class":
             return class_words(text)
         case "state" | "claimed" if text in State.values:
             return str(State(text).label)
-        case "risk" | "capability" | "outcome":
+        case "risk" | "capability" | "outcome" | "trigger" | "task_kind" | "channel_kind":
             return words(text)
     return text

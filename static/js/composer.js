@@ -13,7 +13,7 @@ form?.addEventListener("htmx:beforeRequest", () => (sent = box.value));
 form?.addEventListener("posted", () => {
   if (box.value.startsWith(sent)) box.value = box.value.slice(sent.length); // Keeps what was typed meanwhile.
   const scroller = document.querySelector(".scroller");
-  scroller.scrollTop = scroller.scrollHeight;
+  if (scroller) scroller.scrollTop = scroller.scrollHeight;
 });
 
 document.addEventListener("click", ({ target }) => {

@@ -13,14 +13,16 @@ from apps.portal import sentences
 from apps.portal.pages import PAGE_SIZE
 from apps.portal.templatetags.results import result_of
 from tests.support.browser import words_of
+from tests.support.granting import decide, wants
 from tests.support.model_server import call, say
 from tests.support.world import logs, output
 
 
 def busy_day(world, model, conversation):
     device = world.owner.add_device()
-    model.script(call("recent_logs"), call("exec", command="true"), say("Done."))
-    world.owner.ask(world.device, "Look.", conversation)
+    model.script(wants(), call("recent_logs", path="/var/log/syslog"), call("exec", command="true"), say("Done."))
+    decide(world.owner, world.owner.ask(world.device, "Look.", conversation)["permission_requests"][-1])
+    world.work()
     world.device.link.serve(logs("a line"))
     world.owner.approve(world.owner.follow(conversation)["actions"][-1])
     world.device.link.serve(output("out"))
@@ -33,7 +35,7 @@ def busy_day(world, model, conversation):
 
 
 def lists(world, conversation):
-    names = ("devices/", "devices/add/", "approvals/?since=0", "actions/", "audit/", "settings/api-tokens/")
+    names = ("devices/", "devices/add/", "approvals/?since=0", "actions/", "grants/", "audit/", "settings/api-tokens/")
     return [
         *(f"/orgs/{world.org}/{name}" for name in names),
         *(f"/devices/{world.device.id}/{tab}" for tab in ("", "run/", "assistant/")),

@@ -10,11 +10,13 @@ from django.db.models import prefetch_related_objects
 from apps.actions import advice, checks
 from apps.actions.access import visible_actions
 from apps.actions.models import Action
-from apps.actions.states import NEVER_RAN, RAN, State
+from apps.actions.states import NEVER_RAN, RAN, Reason, State
 from apps.assistant.models import Call
 from apps.audit.actors import Actor
 from apps.devices.access import Right, rights
 from apps.grants.policy import policy_of
+from apps.runs.access import visible_runs
+from apps.runs.models import Run
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Card:
     read_before: list[Action]
     written: Written | None
     repeated_by: Action | None
+    run: Run | None
     # The rest is about one that never ran, as things stand now.
     may_repeat: bool = False
     cleared: bool = False
@@ -44,6 +47,7 @@ def cards_of(actor: Actor, actions: Iterable[Action]) -> list[Card]:
     prefetch_related_objects(listed, "user", "repeated_by", "live_output", "finding__user")
     conversations = {action.conversation_id for action in listed if not action.plan.is_read} - {""}
     sources, authors = _sources(actor, conversations), _authors(conversations)
+    runs = visible_runs(actor).in_bulk({action.run_id for action in listed} - {""})
     policy = cache(policy_of)
     known: dict[tuple[str, bool], frozenset[Right]] = {}
     cards = []
@@ -59,6 +63,7 @@ def cards_of(actor: Actor, actions: Iterable[Action]) -> list[Card]:
             read_before=[source for source in sources.get(action.conversation_id, ()) if _before(source, action)],
             written=authors.get(action.id),
             repeated_by=getattr(action, "repeated_by", None),
+            run=runs.get(action.run_id),
         )
         if action.state in NEVER_RAN and not card.repeated_by:
             _advise(card, checks.obstacle(action.device, action.plan, policy(action.org_id)), held)
@@ -93,7 +98,7 @@ def _advise(card: Card, obstacle: checks.Obstacle | None, held: frozenset[Right]
     action = card.action
     if obstacle is None:
         card.may_repeat = checks.right_for(action.plan.need) in held
-        card.cleared = action.state == State.BLOCKED
+        card.cleared = action.state == State.BLOCKED and action.reason not in (Reason.NO_GRANT, Reason.ASSISTANT_OFF)
     elif obstacle.reason == action.reason:
         card.remedy = advice.remedy(action)
     else:

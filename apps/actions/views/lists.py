@@ -1,6 +1,7 @@
 """The approvals inbox and the history."""
 
 from datetime import UTC, datetime
+from operator import itemgetter
 
 from django.db.models import Q
 from django.http import HttpResponse
@@ -13,12 +14,21 @@ from apps.actions.states import State
 from apps.actions.views.cards import cards_of
 from apps.audit.actors import ActorKind
 from apps.devices.access import visible_devices
-from apps.portal.navigation import NEEDS_A_PERSON, inbox, inbox_count
+from apps.grants.access import visible_requests
+from apps.grants.views.cards import request_cards
+from apps.portal.navigation import NEEDS_A_PERSON, inbox, inbox_count, paused_tasks
 from apps.portal.pages import PAGE_SIZE, PageRequest, page, paged, queried, show
-from edge_agent.protocol.operations import EXEC
+from edge_agent.protocol.operations import OPERATIONS
+from edge_agent.protocol.terms import OpClass
 
-_KINDS = {"commands": Q(op=EXEC.name), "reads": ~Q(op=EXEC.name)}
-_ASKERS = {ActorKind.USER: "People", ActorKind.ASSISTANT: "The assistant", ActorKind.TOKEN: "API tokens"}
+_READS = Q(op__in=[name for name, operation in OPERATIONS.items() if operation.op_class is OpClass.READ])
+_KINDS = {"commands": ~_READS, "reads": _READS}
+_ASKERS = {
+    ActorKind.USER: "People",
+    ActorKind.ASSISTANT: "The assistant",
+    ActorKind.TASK: "Template tasks",
+    ActorKind.TOKEN: "API tokens",
+}
 
 
 @page("GET")
@@ -33,9 +43,15 @@ def approvals(request: PageRequest, org: Organization) -> HttpResponse:
     settled = mine.filter(decided | dropped).reverse()[:PAGE_SIZE]
     # The later look wins where one was decided between the two queries.
     shown = {action.id: action for action in (*waiting[:PAGE_SIZE], *settled)}
+    requests = visible_requests(request.actor).filter(Q(state="pending") | Q(closed_at__gte=since), org=org)
+    cards = [(card.action.created_at, card, None) for card in cards_of(request.actor, shown.values())]
+    askings = [
+        (each.request.created_at, None, each) for each in request_cards(requests.order_by("created_at")[:PAGE_SIZE])
+    ]
     context = {
         "org": org,
-        "cards": cards_of(request.actor, sorted(shown.values(), key=lambda action: action.created_at)),
+        "cards": sorted([*cards, *askings], key=itemgetter(0)),
+        "paused": paused_tasks(request.actor, org.id).order_by("name")[:PAGE_SIZE],
         "more": len(waiting) > PAGE_SIZE,
         "since": int(since.timestamp() * 1000),
     }

@@ -6,23 +6,20 @@ from django.shortcuts import render
 
 from apps.accounts.access import role_in
 from apps.accounts.models import ADMINS
-from apps.actions.access import visible_actions
-from apps.actions.views.cards import cards_of
 from apps.assistant import conversations
 from apps.assistant.access import visible_conversations
 from apps.assistant.connections import model_settings
-from apps.assistant.models import Conversation, Message, Turn
+from apps.assistant.models import Conversation, Turn
+from apps.assistant.views.threads import thread_context
 from apps.core.errors import parse
 from apps.devices.access import Right, require
 from apps.devices.models import Device
 from apps.devices.views.detail import frame
 from apps.portal.pages import PageRequest, go, made_once, page, paged, queried, stay
 
-_TROUBLE = set(Turn.Reason) - {Turn.Reason.CANCELLED, Turn.Reason.SUPERSEDED}
-
 
 def _panel(request: PageRequest, device: Device, context: dict[str, Any]) -> HttpResponse:
-    earlier = visible_conversations(request.actor).filter(device=device).order_by("-updated_at")
+    earlier = visible_conversations(request.actor).filter(device=device, for_run=False).order_by("-updated_at")
     context |= frame(request, device, "assistant") | {
         "page": paged(request, earlier),
         "model": model_settings(device.org_id),
@@ -58,27 +55,10 @@ def thread(request: PageRequest, conversation: Conversation) -> HttpResponse:
         given = _message(request)
         made_once(request, given.text, lambda: conversations.send_message(conversation, given, actor=request.actor).id)
         return stay(request, "conversation", conversation.id)
-    context = _thread(request, conversation)
+    context = thread_context(request.actor, conversation)
     if request.htmx:
         return render(request, "assistant/_thread.html", context)
     return _panel(request, conversation.device, context)
-
-
-def _thread(request: PageRequest, conversation: Conversation) -> dict[str, Any]:
-    turn = conversation.open_turn
-    shown = conversation.messages.exclude(role=Message.Role.BRIEFING).defer("replay")
-    messages = list(shown.prefetch_related("calls"))
-    # After the messages, so that each call's action is among them.
-    actions = visible_actions(request.actor).filter(conversation_id=conversation.id)
-    cards = {card.action.id: card for card in cards_of(request.actor, actions)}
-    return {
-        "conversation": conversation,
-        "turn": turn,
-        "trouble": _TROUBLE,
-        "thread": [
-            (message, [(call, cards.get(call.action_id or "")) for call in message.calls.all()]) for message in messages
-        ],
-    }
 
 
 @page("GET")

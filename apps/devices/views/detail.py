@@ -53,8 +53,10 @@ def overview(request: PageRequest, device: Device) -> HttpResponse:
 
 
 @page("POST")
-def rename(request: PageRequest, device: Device) -> HttpResponse:
-    upkeep.change_device(device, parse(upkeep.DeviceChange, posted(request, "name")), actor=request.actor)
+def change(request: PageRequest, device: Device) -> HttpResponse:
+    upkeep.change_device(
+        device, parse(upkeep.DeviceChange, posted(request, "name", "assistant_enabled")), actor=request.actor
+    )
     return stay(request, "device", device.id)
 
 

@@ -11,12 +11,13 @@ from apps.actions.views.cards import cards_of
 from apps.audit.actors import ActorKind
 from apps.core.errors import Invalid
 from apps.devices.models import Device
+from apps.devices.upkeep import agent_line
 from apps.devices.views.detail import frame
 from apps.grants.templates import catalogue
 from apps.portal.controls import controls_of_input, controls_of_template
 from apps.portal.pages import PageRequest, go, made_once, page, posted, posted_under, queried, show, stay
 from edge_agent.protocol.operations import EXEC, OPERATIONS
-from edge_agent.protocol.terms import OpClass
+from edge_agent.protocol.terms import OpClass, ResourceKind
 
 READS = {name: operation for name, operation in OPERATIONS.items() if operation.op_class is OpClass.READ}
 OWN_COMMANDS = 5
@@ -32,15 +33,20 @@ def inspect(request: PageRequest, device: Device) -> HttpResponse:
         return _read(request, device)
     operation = READS.get(queried(request).get("op", "")) or next(iter(READS.values()))
     controls = controls_of_input(operation.input)
-    context = {
-        "reads": READS.values(),
+    context = frame(request, device, "inspect")
+    in_folders = [read for read in READS.values() if read.resources is ResourceKind.FOLDER]
+    if operation in in_folders and device.readiness:
+        context["folders"] = device.readiness.read_roots + device.readiness.write_roots
+        context["folders_line"] = agent_line(device, "config", "set", "read_roots", "/srv")
+    context |= {
+        "reads": [read for read in READS.values() if read not in in_folders or "read_files" in context["may"]],
         "operation": operation,
         "controls": controls,
         # A link on another site opens the form, and must not start the read.
         "at_once": request.headers.get("Referer", "").partition("://")[2].startswith(f"{request.get_host()}/")
         and not any(control.required for control in controls),
     }
-    return render(request, "devices/inspect.html", frame(request, device, "inspect") | context)
+    return render(request, "devices/inspect.html", context)
 
 
 def _read(request: PageRequest, device: Device) -> HttpResponse:

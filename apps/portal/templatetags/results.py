@@ -9,10 +9,14 @@ from django.utils.safestring import SafeString, mark_safe
 
 from apps.actions.models import Action
 from apps.actions.states import IN_FLIGHT, State
+from apps.assistant.tools import MANAGER_TOOLS
 from apps.audit.actors import ActorKind
 from apps.portal.templatetags.formats import size, words
 from edge_agent.protocol.evidence import Evidence
+from edge_agent.protocol.files import diff_of
 from edge_agent.protocol.operations import OPERATIONS
+from edge_agent.protocol.plans import Plan
+from edge_agent.protocol.terms import OpClass
 
 register = template.Library()
 
@@ -44,12 +48,27 @@ def state_pill(action: Action) -> dict[str, Any]:
 def asker(action: Action) -> str:
     if action.actor_kind == ActorKind.ASSISTANT:
         return f"The assistant, for {action.user.email}"
+    if action.actor_kind == ActorKind.TASK:
+        return f"A task, for {action.user.email}"
     return f"API token “{action.actor_label}”" if action.actor_kind == ActorKind.TOKEN else action.actor_label
 
 
 @register.filter
 def tool_title(name: str) -> str:
-    return OPERATIONS[name].title if name in OPERATIONS else "A tool that doesn't exist"
+    if name in OPERATIONS:
+        return OPERATIONS[name].title
+    return words(name) if name in MANAGER_TOOLS else "A tool that doesn't exist"
+
+
+@register.filter
+def changes_things(operations: list[str]) -> bool:
+    return any(OPERATIONS[name].op_class is not OpClass.READ for name in operations if name in OPERATIONS)
+
+
+@register.filter
+def diff(plan: Plan) -> list[tuple[str, str]]:
+    """The changed lines of a create or an edit, each with its tone, and without the diff's three header lines."""
+    return [({"+": "good", "-": "bad"}.get(line[:1], ""), line) for line in (diff_of(plan.typed_input) or [])[3:]]
 
 
 @register.filter

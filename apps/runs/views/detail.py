@@ -10,7 +10,7 @@ from apps.actions.states import State
 from apps.actions.views.cards import cards_of
 from apps.assistant.access import visible_conversations
 from apps.assistant.connections import model_settings
-from apps.assistant.views import talking
+from apps.assistant.views.threads import thread_context
 from apps.core.errors import Missing, parse
 from apps.devices.access import rights
 from apps.portal.pages import PageRequest, go, page, posted, queried, show, stay
@@ -41,7 +41,7 @@ def _detail(request: PageRequest, run: Run, of_task: str) -> HttpResponse:
     }
     if conversation := visible_conversations(request.actor).filter(pk=run.conversation_id).first():
         earlier = "earlier" in queried(request)
-        context |= talking.thread_context(request.actor, conversation, run_id=run.id, earlier=earlier)
+        context |= thread_context(request.actor, conversation, run_id=run.id, earlier=earlier)
         context["rehearsing"] = conversation.guided_run_id == run.id
     else:
         context["cards"] = cards_of(request.actor, actions)

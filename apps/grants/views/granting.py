@@ -1,0 +1,77 @@
+"""Deciding permission requests, and the list of grants."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.urls import reverse
+
+from apps.accounts.models import Organization
+from apps.assistant.access import visible_conversations
+from apps.core.errors import parse
+from apps.grants import granting, requests
+from apps.grants.access import visible_grants
+from apps.grants.models import Grant, PermissionRequest
+from apps.grants.scopes import Item
+from apps.portal.pages import PageRequest, page, paged, posted_under, queried, show, stay
+from apps.runs.access import visible_runs
+from apps.schedules.access import visible_tasks
+
+
+@page("POST")
+def decide(request: PageRequest, asked: PermissionRequest) -> HttpResponse:
+    items = [_verdict(request, f"items.{position}", item) for position, item in enumerate(asked.items)]
+    decision = parse(requests.Decision, {"revision": request.POST.get("revision"), "items": items})
+    requests.decide(asked, decision, actor=request.actor)
+    return stay(request, "conversation", asked.conversation_id)
+
+
+def _verdict(request: PageRequest, name: str, item: Item) -> dict[str, Any]:
+    if "deny" in request.POST or name not in request.POST:
+        return {"id": item.id, "approve": False}
+    verdict: dict[str, Any] = posted_under(request, f"{name}.") | {"id": item.id, "approve": True}
+    verdict |= {field: request.POST.getlist(f"{name}.{field}") for field in ("operations", "exports")}
+    typed = request.POST.get(f"{name}.resources", "").replace("\r\n", "\n")
+    # Untouched, the text stands for the resources as they were asked, even one that spans lines.
+    untouched = typed == "\n".join(item.resources)
+    return verdict | {
+        "resources": item.resources if untouched else [line for line in typed.split("\n") if line.strip()]
+    }
+
+
+@page("GET")
+def grants(request: PageRequest, org: Organization) -> HttpResponse:
+    ended = "ended" in queried(request)
+    rows = visible_grants(request.actor).filter(org=org, live=not ended)
+    listed = paged(request, rows.order_by("-created_at"))
+    holders = _holders(request, [grant.holder_id for grant in listed.rows])
+    context = {
+        "org": org,
+        "page": listed,
+        "ended": ended,
+        "grants": [(grant, *holders.get(grant.holder_id, ("", ""))) for grant in listed.rows],
+    }
+    return show(request, "grants/list.html", "grants/_list.html", context)
+
+
+def _holders(request: PageRequest, ids: list[str]) -> dict[str, tuple[str, str]]:
+    """Words and an address for each that the viewer may open."""
+    actor = request.actor
+    return {
+        **{
+            each.id: (f"The conversation “{each.title}”", reverse("conversation", args=[each.id]))
+            for each in visible_conversations(actor).filter(pk__in=ids)
+        },
+        **{
+            run.id: (f"One run of “{run.task.audit_label}”", run.path) for run in visible_runs(actor).filter(pk__in=ids)
+        },
+        **{
+            task.id: (f"Each run of “{task.audit_label}”", reverse("task", args=[task.id]))
+            for task in visible_tasks(actor).filter(pk__in=ids)
+        },
+    }
+
+
+@page("POST")
+def revoke(request: PageRequest, grant: Grant) -> HttpResponse:
+    granting.revoke_grant(grant, actor=request.actor)
+    return stay(request, "grants", grant.org_id, saying="The grant was revoked.")
