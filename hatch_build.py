@@ -15,6 +15,11 @@ ASSETS = {
     "@tabler/core/dist/css/tabler.min.css": "tabler.min.css",
     "@tabler/icons/tabler-nodes-outline.json": "tabler-icons.json",
     "@tabler/icons/LICENSE": "tabler.LICENSE",
+    "@xterm/addon-fit/lib/addon-fit.mjs": "xterm-fit.js",
+    "@xterm/addon-unicode11/lib/addon-unicode11.mjs": "xterm-unicode11.js",
+    "@xterm/xterm/css/xterm.css": "xterm.css",
+    "@xterm/xterm/lib/xterm.mjs": "xterm.js",
+    "@xterm/xterm/LICENSE": "xterm.LICENSE",
     "htmx.org/dist/htmx.esm.js": "htmx.esm.js",
     "htmx.org/LICENSE": "htmx.LICENSE",
     "idiomorph/dist/idiomorph.esm.js": "idiomorph.esm.js",
@@ -33,7 +38,7 @@ def requirements(name: str) -> list[str]:
 class Dependencies(MetadataHookInterface):
     def update(self, metadata: dict[str, Any]) -> None:
         metadata["dependencies"] = requirements("agent") + requirements("manager")
-        metadata["optional-dependencies"] = {"dev": requirements("dev")}
+        metadata["optional-dependencies"] = {name: requirements(name) for name in ("desktop", "dev")}
 
 
 class BrowserLibraries(BuildHookInterface[Any]):
@@ -53,5 +58,5 @@ class BrowserLibraries(BuildHookInterface[Any]):
         for source, name in ASSETS.items():
             shutil.copyfile(ROOT / "node_modules" / source, vendor / name)
         if version != "editable":  # A checkout serves these from where they are.
-            for path in ("templates", "static", "requirements/agent.txt"):
+            for path in ("templates", "static", "requirements/agent.txt", "requirements/desktop.txt"):
                 build_data["force_include"][path] = f"lcxl_site/{path}"

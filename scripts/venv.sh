@@ -3,8 +3,8 @@ set -eu
 
 kind=$1 venv=.venv
 case $kind in
-    run) set -- --editable . ;;
-    dev) set -- --editable '.[dev]' ;;
+    run) set -- --editable '.[desktop]' ;;
+    dev) set -- --editable '.[desktop,dev]' ;;
     bench) venv=.venv-bench && set -- --requirement requirements/bench.txt ;;
 esac
 
