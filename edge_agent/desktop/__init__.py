@@ -1,0 +1,1 @@
+"""The remote desktop. The daemon imports parts of this package, so this file imports nothing."""
