@@ -7,18 +7,21 @@ import sqlite3
 from contextlib import suppress
 
 from edge_agent import admission, facts, forks, host
+from edge_agent.connections.door import Door, desktop_installed
 from edge_agent.folder import Folder
 from edge_agent.identity import Identity
 from edge_agent.ledger import Ledger, Work
 from edge_agent.link import Link, Order
 from edge_agent.policy import Policy
 from edge_agent.protocol import frames
+from edge_agent.protocol.connections import EndReason
 from edge_agent.protocol.frames import Ending
 from edge_agent.protocol.operations import EXEC
 from edge_agent.protocol.plans import Plan
-from edge_agent.protocol.terms import DeviceReason, Mode, Outcome
+from edge_agent.protocol.terms import ConnectionKind, DeviceReason, Mode, Outcome
 from edge_agent.reads import READ_LOST, Reads
 from edge_agent.runs import Runs
+from edge_agent.sessions import Sessions
 from edge_agent.state import State
 from edge_agent.supervisor import STOP_DETAILS, STOP_LOCKED
 from edge_agent.supervisor.system import clock
@@ -45,6 +48,7 @@ class Agent:
         self._runs = Runs(folder.runs, self.ledger.id, identity.secrets, self._output, self._end)
         self._reads = Reads(identity.secrets, self._end)
         self._writes = Writes(folder, identity.secrets, self._end)
+        self._door, self._sessions, self._desktop_installed = Door(folder, identity), Sessions(), desktop_installed()
         self._trim_at: float | None = clock()
         self.facts, self._shells = facts.gather(folder), facts.prove_shells()
         self._policy = Policy.read(folder)
@@ -56,6 +60,7 @@ class Agent:
                 self._end(action, READ_LOST if work is Work.READ else WRITE_LOST)
 
     def close(self) -> None:
+        self._door.dismiss_all(EndReason.AGENT_STOPPED)
         self._reads.stop_all("The agent was shutting down.")
         self._writes.close()
         self._runs.close()
@@ -73,6 +78,9 @@ class Agent:
             allow_logs=config.allow_logs,
             read_roots=list(config.read_roots),
             write_roots=list(config.write_roots),
+            connections={kind.value: getattr(config, kind) for kind in ConnectionKind},
+            sessions=[session.shown() for session in self._sessions.current()],
+            desktop_installed=self._desktop_installed,
         )
 
     def apply_policy(self) -> None:
@@ -80,7 +88,9 @@ class Agent:
         if self._policy.locked:
             self.stop_all(STOP_LOCKED)
         if self._policy != before:
+            self._door.enforce(self.readiness())
             if self._policy.problem:
+                self._door.dismiss_all(EndReason.BAD_SETTINGS)
                 log.error("Refusing everything until the settings are mended. %s", self._policy.problem)
             else:
                 log.info(
@@ -97,6 +107,9 @@ class Agent:
         """Give up the processes and memory that only work needs."""
         self._runs.rest()
         forks.reap()
+        for connection in self._door.reap():
+            if self.link:
+                self.link.send(frames.Disconnected(connection=connection, reason=EndReason.FAILED))
         if self._trim_at is not None and clock() >= self._trim_at:
             self._trim_at = None
             gc.collect()
@@ -125,6 +138,8 @@ class Agent:
                     self.ledger.acknowledge(order.action)
                 case frames.Expect():
                     self._expect(order.seconds)
+                case frames.Connect():
+                    self._connect(link, order)
         except sqlite3.Error as error:
             # Silence claims nothing. The Manager asks again, and is answered once the ledger can be written.
             self._state.fail(f"Cannot write the ledger, so nothing new starts: {error}.")
@@ -133,6 +148,13 @@ class Agent:
         if not self._policy.locked and self._policy.config.ceiling is not Mode.SUGGEST:
             self._runs.expect(seconds)
             admission.warm_up()
+
+    def _connect(self, link: Link, frame: frames.Connect) -> None:
+        self.apply_policy()
+        sessions, broken = self._sessions.current(fresh=True), self._policy.problem
+        if reason := EndReason.BAD_SETTINGS if broken else self._door.admit(frame, link, self.readiness(), sessions):
+            link.send(frames.Disconnected(connection=frame.connection, reason=reason))
+            log.warning("Refused %s: %s.", frame.connection, reason)
 
     def _answer(self, actions: list[str]) -> None:
         try:

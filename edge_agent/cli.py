@@ -43,6 +43,9 @@ def _parser() -> argparse.ArgumentParser:
     enroll.add_argument("--name", help="the device's name (default: its host name)")
     enroll.add_argument("--force", action="store_true", help="join as a new device, even if enrolled already")
     enroll.add_argument("--allow-plain", action="store_true", help="allow unencrypted http to a public address")
+    enroll.add_argument(
+        "--unattended", action="store_true", help="allow desktop, terminal and files without asking at the device"
+    )
     enroll.set_defaults(command=_enroll)
 
     run = commands.add_parser("run", help="connect and serve")
@@ -77,16 +80,22 @@ def _only_in_person(what: str) -> None:
 
 
 def _enroll(folder: Folder, options: argparse.Namespace) -> None:
-    from edge_agent import config, joining
+    from edge_agent import config, host, joining
+    from edge_agent.protocol.terms import ConnectionKind, Consent
 
-    if options.force:
-        _only_in_person("enroll --force")
+    if options.force or options.unattended:
+        _only_in_person("enroll --force" if options.force else "enroll --unattended")
     identity = joining.enroll(
         folder, options.server, options.token, name=options.name, force=options.force, allow_plain=options.allow_plain
     )
     if not folder.config.exists():
         write_private(folder.config, config.TEMPLATE)
     print(f"Enrolled as {identity.name} ({identity.device}) in {identity.organization} at {identity.server}.")
+    if options.unattended:
+        with host.exclusive(folder.editing_lock):
+            for kind in ConnectionKind:
+                config.store(folder.config, kind, Consent.ALLOW)
+        print("Its owner may use its desktop, terminal and files without anyone here being asked.")
 
 
 def _run(folder: Folder, options: argparse.Namespace) -> None:

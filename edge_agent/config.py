@@ -4,13 +4,14 @@ import os
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 from edge_agent.errors import AgentError
 from edge_agent.folder import write_private
 from edge_agent.protocol.commands import DEFAULT_RUNTIME_S, MAX_RUNTIME_S, MIN_RUNTIME_S
-from edge_agent.protocol.terms import Mode
+from edge_agent.protocol.terms import ConnectionKind, Consent, Mode
 
 MAX_CONCURRENT = 64
 MAX_ROOTS = 100
@@ -35,6 +36,14 @@ allow_logs = true
 # Folders that are opened for reading and for writing, such as ["/srv/app/logs"].
 read_roots = []
 write_roots = []
+
+# Connections from a browser: "allow", "ask" (whoever is at the screen; with nobody there, no) or "deny".
+desktop = "ask"
+terminal = "ask"
+files = "ask"
+
+# Whether a desktop connection may also hear this machine's sound.
+allow_audio = false
 """
 
 
@@ -46,16 +55,23 @@ class Config:
     allow_logs: bool = True
     read_roots: tuple[str, ...] = ()
     write_roots: tuple[str, ...] = ()
+    desktop: Consent = Consent.ASK
+    terminal: Consent = Consent.ASK
+    files: Consent = Consent.ASK
+    allow_audio: bool = False
 
 
 def _word(value: object) -> str:
     return str(value).strip().strip("\"'").lower()
 
 
-def _mode(value: object) -> Mode:
-    if _word(value) not in list(Mode):
-        raise ValueError(f"must be one of {', '.join(Mode)}")
-    return Mode(_word(value))
+def _one_of(choices: type[StrEnum]) -> Callable[[object], StrEnum]:
+    def parse(value: object) -> StrEnum:
+        if _word(value) not in list(choices):
+            raise ValueError(f"must be one of {', '.join(choices)}")
+        return choices(_word(value))
+
+    return parse
 
 
 def _whole_number(lowest: int, highest: int) -> Callable[[object], int]:
@@ -94,12 +110,14 @@ def _roots(value: object) -> tuple[str, ...]:
 
 
 PARSERS: dict[str, Callable[[object], Any]] = {
-    "ceiling": _mode,
+    "ceiling": _one_of(Mode),
     "max_concurrent": _whole_number(1, MAX_CONCURRENT),
     "max_runtime_s": _whole_number(MIN_RUNTIME_S, MAX_RUNTIME_S),
     "allow_logs": _switch,
     "read_roots": _roots,
     "write_roots": _roots,
+    **{kind.value: _one_of(Consent) for kind in ConnectionKind},
+    "allow_audio": _switch,
 }
 
 
@@ -165,6 +183,7 @@ def store(path: Path, key: str, typed: str) -> Any:
     text = _read(path)
     spelling = next((name for name in _table(path, text) if _clean(name) == key), key)
     document = tomlkit.parse(text)
-    document[spelling] = list(value) if isinstance(value, tuple) else str(value) if isinstance(value, Mode) else value
+    plain = str(value) if isinstance(value, StrEnum) else value
+    document[spelling] = list(value) if isinstance(value, tuple) else plain
     write_private(path, tomlkit.dumps(document))
     return value

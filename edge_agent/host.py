@@ -17,6 +17,7 @@ from edge_agent.supervisor import CONTROL, MARKER_VARIABLE, PROCESS_TAG, system
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/snap/bin"
 # What a command needs to find the user's own services and time zone. Nothing else of the agent's environment passes.
 _INHERITED = ("TZ", "XDG_RUNTIME_DIR")
+CONNECTION_MODULE = "edge_agent.connections"
 
 
 @contextmanager
@@ -69,11 +70,12 @@ def boot_id() -> str:
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
-def user_name() -> str:
+def user_name(uid: int | None = None) -> str:
+    uid = os.geteuid() if uid is None else uid
     try:
-        return pwd.getpwuid(os.geteuid()).pw_name
+        return pwd.getpwuid(uid).pw_name
     except KeyError:  # A container may run under a number that has no name.
-        return str(os.geteuid())
+        return str(uid)
 
 
 def command_environment() -> dict[str, str]:
@@ -95,6 +97,16 @@ def command_environment() -> dict[str, str]:
     }
 
 
+def module_path() -> dict[str, str]:
+    """Makes `python -P -m` find this very agent, wherever it is started."""
+    return {"PYTHONPATH": str(Path(__file__).parents[1])}
+
+
+def module_environment() -> dict[str, str]:
+    """For one of the agent's modules that runs in a desktop session."""
+    return {"PATH": PATH, "LANG": "C.UTF-8", "PYDANTIC_DISABLE_PLUGINS": "1"} | module_path()
+
+
 def started_by_agent() -> bool:
     """A command can clear its environment, but a supervisor stays among its ancestors even if it detaches."""
     import psutil
@@ -104,7 +116,8 @@ def started_by_agent() -> bool:
     for ancestor in psutil.Process().parents():
         with suppress(psutil.Error):
             arguments = ancestor.cmdline()
-            if arguments[1:3] == ["-I", "-S"] and arguments[-1] == PROCESS_TAG:
+            supervisor = arguments[1:3] == ["-I", "-S"] and arguments[-1] == PROCESS_TAG
+            if supervisor or arguments[-2:] == ["-m", CONNECTION_MODULE]:
                 return True
     return False
 

@@ -30,7 +30,7 @@ MAX_BACKOFF_S = 30
 # Live output is dropped, not queued, behind this many frames. The reader sees a jump in the offset.
 MAX_QUEUED_FOR_OUTPUT = 16
 
-Order = frames.Dispatch | frames.Ask | frames.Stop | frames.Ack | frames.Expect
+Order = frames.Dispatch | frames.Ask | frames.Stop | frames.Ack | frames.Expect | frames.Connect
 
 
 class LinkLost(AgentError):
@@ -58,13 +58,12 @@ class _connect_without_redirects(connect):
 
 
 @asynccontextmanager
-async def open_link(device: Device) -> AsyncIterator["Link"]:
-    """The socket is gone when this returns, so the agent never holds two. Raises LinkLost or Revoked."""
-    identity = device.identity
+async def dial(identity: Identity, path: str) -> AsyncIterator[ClientConnection]:
+    """A socket to the Manager, which is gone when this returns. Raises LinkLost."""
     try:
         use_proxy = await in_thread(lambda: check_route(identity.server, allow_plain=identity.allow_plain))
         socket = await _connect_without_redirects(
-            "ws" + identity.server.removeprefix("http") + LINK_PATH,
+            "ws" + identity.server.removeprefix("http") + path,
             proxy=True if use_proxy else None,
             user_agent_header=f"lcxl-agent/{RELEASE}",
             compression=None,
@@ -77,10 +76,7 @@ async def open_link(device: Device) -> AsyncIterator["Link"]:
     except (OSError, EOFError, ImportError, WebSocketException) as error:
         raise LinkLost(f"Cannot reach {identity.server}: {str(error) or 'no answer'}") from None
     try:
-        link = Link(socket, device)
-        async with asyncio.timeout(HANDSHAKE_S):
-            await link.shake_hands()
-        yield link
+        yield socket
     except frames.ProtocolViolation as error:
         raise LinkLost(f"The Manager sent something that is not a frame ({error}).") from None
     except (OSError, WebSocketException) as error:
@@ -92,6 +88,16 @@ async def open_link(device: Device) -> AsyncIterator["Link"]:
                     await socket.close()
         finally:
             socket.transport.abort()
+
+
+@asynccontextmanager
+async def open_link(device: Device) -> AsyncIterator["Link"]:
+    """The agent never holds two. Raises LinkLost or Revoked."""
+    async with dial(device.identity, LINK_PATH) as socket:
+        link = Link(socket, device)
+        async with asyncio.timeout(HANDSHAKE_S):
+            await link.shake_hands()
+        yield link
 
 
 class Link:
@@ -184,7 +190,7 @@ class Link:
                 case frames.Watch():
                     self._watched_until = max(self._watched_until, clock() + frame.seconds)
                     self.beat_now()
-                case frames.Dispatch() | frames.Ask() | frames.Stop() | frames.Ack() | frames.Expect():
+                case _ if isinstance(frame, Order):
                     obey(self, frame)
             await asyncio.sleep(0)  # Frames that have already arrived would otherwise starve the other tasks.
 

@@ -7,6 +7,7 @@ from apps.accounts import api as accounts
 from apps.actions import api as actions
 from apps.assistant import api as assistant
 from apps.audit import api as audit
+from apps.connections import api as connections
 from apps.devices import api as devices
 from apps.grants import api as grants
 from apps.notifications import api as notifications
@@ -39,6 +40,10 @@ v1 = [
     path("devices/<id:device_id>/resume/", devices.Resume.as_view()),
     path("devices/<id:device_id>/actions/", actions.Propose.as_view()),
     path("devices/<id:device_id>/conversations/", assistant.Conversations.as_view()),
+    path("devices/<id:device_id>/connections/", connections.Connect.as_view()),
+    path("connections/", connections.Connections.as_view()),
+    path("connections/<id:connection_id>/", connections.OneConnection.as_view()),
+    path("connections/<id:connection_id>/close/", connections.Close.as_view()),
     path("operations/", actions.Operations.as_view()),
     path("actions/", actions.Actions.as_view()),
     path("actions/<id:action_id>/", actions.OneAction.as_view()),

@@ -1,6 +1,7 @@
 """The operator's settings, read from the environment. A malformed one stops the start and is named."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -42,6 +43,14 @@ def origin(text: str) -> str:
     if url.path.strip("/") or url.query or url.fragment or url.username:
         raise ValueError("must be only a scheme, a host and a port, as in https://lcxl.example.com:8443")
     return f"{url.scheme}://{url.netloc}"
+
+
+def ice_urls(text: str) -> list[str]:
+    urls = [url.replace("://", ":").rstrip("/") for url in text.lower().replace(",", " ").split()]
+    for url in urls:
+        if not re.fullmatch(r"stun:[\w.:\[\]-]+|turns?:[\w.:\[\]-]+(\?transport=(udp|tcp))?", url, re.ASCII):
+            raise ValueError(f"{url} is not like stun:turn.example.com or turn:turn.example.com:3478?transport=tcp")
+    return urls
 
 
 def data_dir() -> Path:

@@ -57,7 +57,10 @@ class LocalAgent:
             time.sleep(0.2)
         actor = person(founder.user, Surface.CLI)
         token, secret = create_enrollment_token(founder.org, NewEnrollmentToken(expires_in_s=60), actor=actor)
-        joined = self._call("enroll", "--server", self._server, "--token", secret)
+        # Only the first time, so that what the person has chosen since stays.
+        joined = self._call(
+            "enroll", "--server", self._server, "--token", secret, *([] if device else ["--unattended"])
+        )
         if joined.returncode:
             revoke_enrollment_token(token, actor=actor)
             print(f"This machine could not be enrolled. {joined.stderr.strip()}", file=sys.stderr, flush=True)

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 from csp.constants import NONE, SELF
+from django.core.exceptions import ImproperlyConfigured
 
 from edge_agent.protocol import RELEASE
 from lcxl_site import environment as env
@@ -48,6 +49,11 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _HTTPS
 # The Manager doesn't speak TLS itself, so an https address means that there is a proxy.
 ALLAUTH_TRUSTED_PROXY_COUNT = env.setting("LCXL_PROXY_COUNT", env.count, int(_HTTPS))
 
+ICE_URLS: list[str] = env.setting("LCXL_ICE_SERVERS", env.ice_urls, [])
+TURN_SECRET = env.setting("LCXL_TURN_SECRET", str, "")
+if not TURN_SECRET and any(url.startswith("turn") for url in ICE_URLS):
+    raise ImproperlyConfigured("LCXL_TURN_SECRET: must be set, because LCXL_ICE_SERVERS names a TURN server")
+
 # Storage and jobs.
 
 _DATABASE_FILE = DATA_DIR / "manager.sqlite3"
@@ -63,7 +69,10 @@ DATABASES: dict[str, dict[str, Any]] = {
         },
     }
 }
-CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "lcxl_site.embedded.ProcessLayer"}}
+CHANNEL_LAYERS: dict[str, Any] = {
+    # The capacity is for relayed messages, which may be many and small.
+    "default": {"BACKEND": "lcxl_site.embedded.ProcessLayer", "CONFIG": {"capacity": 4096}}
+}
 CACHES: dict[str, Any] = {
     "default": {"BACKEND": "django.core.cache.backends.locmem.LocMemCache", "OPTIONS": {"MAX_ENTRIES": 100_000}}
 }
@@ -94,6 +103,7 @@ INSTALLED_APPS = [
     "apps.devices",
     "apps.grants",
     "apps.actions",
+    "apps.connections",
     "apps.assistant",
     "apps.schedules",
     "apps.runs",

@@ -2,6 +2,7 @@ from django.urls import include, path
 
 urlpatterns = [
     path("", include("lcxl_site.api_urls")),
+    path("", include("lcxl_site.connection_urls")),
     path("", include("lcxl_site.install_urls")),
     path("", include("lcxl_site.page_urls")),
     path("", include("lcxl_site.task_urls")),

@@ -1,6 +1,9 @@
 """Which organizations an actor belongs to, and as what. Every tenant-scoped query starts here."""
 
+from django.contrib.auth import get_user
+from django.contrib.sessions.backends.db import SessionStore
 from django.db.models import QuerySet
+from django.http import HttpRequest
 
 from apps.accounts.models import ADMINS, ApiToken, Membership, Organization, Role, User
 from apps.audit.actors import Actor, ActorKind, Surface
@@ -10,6 +13,14 @@ from apps.core.errors import Forbidden, find
 
 def person(user: User, surface: Surface) -> Actor:
     return Actor(ActorKind.USER, user.id, user.email, surface, user_id=user.id)
+
+
+def signed_in(session_key: str) -> Actor | None:
+    """The person of a browser session, for as long as it is signed in."""
+    request = HttpRequest()
+    request.session = SessionStore(session_key)
+    user = get_user(request)
+    return person(user, Surface.PORTAL) if isinstance(user, User) else None
 
 
 def memberships(actor: Actor) -> QuerySet[Membership]:

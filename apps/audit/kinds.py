@@ -51,6 +51,12 @@ class Kind(models.TextChoices):
     ACTION_CONFLICT = "action.conflicting_receipt", "Conflicting receipt set aside"
     ACTION_RECONCILED = "action.reconciled", "Finding recorded"
 
+    CONNECTION_REQUESTED = "connection.requested", "Connection requested"
+    CONNECTION_REFUSED = "connection.refused", "Connection did not open"
+    CONNECTION_OPENED = "connection.opened", "Connection opened"
+    CONNECTION_USED = "connection.used", "Transfer or change through a connection"
+    CONNECTION_ENDED = "connection.ended", "Connection ended"
+
     MODEL_CHANGED = "model.changed", "Model connection changed"
     MODEL_REMOVED = "model.removed", "Model disconnected"
     MODEL_TESTED = "model.tested", "Model connection tested"
@@ -74,3 +80,8 @@ class Kind(models.TextChoices):
     CHANNEL_ADDED = "channel.added", "Notification channel added"
     CHANNEL_REMOVED = "channel.removed", "Notification channel removed"
     CHANNEL_TESTED = "channel.tested", "Notification channel tested"
+
+
+def kinds() -> list[tuple[str, str]]:
+    """As a function, so that a new kind needs no migration."""
+    return [(kind.value, kind.label) for kind in Kind]

@@ -3,7 +3,7 @@ from datetime import UTC
 from django.db import models
 
 from apps.audit.actors import ActorKind, Surface
-from apps.audit.kinds import Kind
+from apps.audit.kinds import kinds
 from apps.core.ids import id_field
 from edge_agent.protocol.base import digest_of
 
@@ -25,7 +25,7 @@ class Event(models.Model):
     org_id = models.CharField(max_length=32)
     sequence = models.PositiveBigIntegerField()
     at = models.DateTimeField()
-    kind = models.CharField(max_length=48, choices=Kind)
+    kind = models.CharField(max_length=48, choices=kinds)
     actor_kind = models.CharField(max_length=16, choices=ActorKind)
     actor_id = models.CharField(max_length=32)
     actor_label = models.CharField(max_length=300)

@@ -22,6 +22,9 @@ class Right(StrEnum):
     APPROVE = "decide about this device's actions: only its owner, signed in, can"
     ASSISTANT = "use the assistant on this device: only its owner, signed in, can"
     SCHEDULE = "schedule work on this device: only its owner, signed in, can"
+    DESKTOP = "see this device's desktop: only its owner, signed in, can"
+    TERMINAL = "use this device's terminal: only its owner, signed in, can"
+    FILES = "browse this device's files: only its owner, signed in, can"
     STOP = "stop work on this device: that takes its owner or an admin, signed in"
     MANAGE = "change this device: that takes its owner or an admin, signed in"
 

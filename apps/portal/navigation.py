@@ -45,8 +45,11 @@ MAIN = (
 DEVICE_TABS = (
     Entry("Overview", "activity", "device"),
     Entry("Assistant", "sparkles", "assistant", Right.ASSISTANT),
+    Entry("Desktop", "device-desktop", "desktop", Right.DESKTOP),
+    Entry("Terminal", "terminal-2", "terminal", Right.TERMINAL),
+    Entry("Files", "folder", "files", Right.FILES),
     Entry("Inspect", "list-search", "inspect", Right.READ),
-    Entry("Run", "terminal-2", "run", Right.TEMPLATE),
+    Entry("Run", "player-play", "run", Right.TEMPLATE),
 )
 SETTINGS = (
     Entry("Model", "sparkles", "model", ADMIN),

@@ -18,6 +18,7 @@ from apps.accounts.models import User
 from apps.actions.access import access_action
 from apps.assistant.access import access_conversation
 from apps.audit.actors import Actor, Surface
+from apps.connections.access import access_connection
 from apps.core.errors import Refusal, Row
 from apps.devices.access import access_device
 from apps.grants.access import access_grant, access_request
@@ -34,6 +35,7 @@ _LOADERS: dict[str, Callable[[Actor, str], Any]] = {
     "device_id": access_device,
     "action_id": access_action,
     "conversation_id": access_conversation,
+    "connection_id": access_connection,
     "request_id": access_request,
     "grant_id": access_grant,
     "task_id": access_task,

@@ -13,6 +13,7 @@ from apps.audit.actors import ActorKind
 from apps.audit.kinds import Kind
 from apps.audit.models import Event
 from apps.audit.trail import Detail
+from apps.connections.endings import explanation
 from apps.portal.markup import exact
 from apps.portal.templatetags.formats import class_words, duration, mode_words, size, words
 from apps.runs.models import Run
@@ -40,6 +41,11 @@ _SENTENCES: dict[str, str] = {
     Kind.POLICY_CHANGED: "{actor} changed the policy",
     Kind.TEMPLATE_CREATED: "{actor} added the template {target}",
     Kind.TEMPLATE_REMOVED: "{actor} removed the template {target}",
+    Kind.CONNECTION_REQUESTED: "{actor} asked for a {target} to {device}",
+    Kind.CONNECTION_REFUSED: "A {target} to {device} did not open",
+    Kind.CONNECTION_OPENED: "A {target} to {device} opened",
+    Kind.CONNECTION_USED: "{actor} {deed} on {device}",
+    Kind.CONNECTION_ENDED: "A {target} to {device} ended",
     Kind.ACTION_PROPOSED: "{actor} asked for {target} on {device}",
     Kind.ACTION_BLOCKED: "{actor} asked for {target} on {device}, which was blocked",
     Kind.ACTION_APPROVED: "{actor} approved {target} on {device}",
@@ -84,6 +90,15 @@ _SENTENCES: dict[str, str] = {
     Kind.CHANNEL_REMOVED: "{actor} removed the notification channel {target}",
     Kind.CHANNEL_TESTED: "{actor} tested the notification channel {target}",
 }
+_DEEDS = {
+    "download": "download a file",
+    "upload": "upload a file",
+    "rename": "rename a file",
+    "new_folder": "make a folder",
+    "trash": "move a file to the trash",
+    "control": "take control of the desktop",
+}
+_ATTEMPTS = {"started": "began to", "succeeded": "managed to", "failed": "failed to", "cancelled": "gave up trying to"}
 _ACTORS: dict[str, str] = {
     ActorKind.ASSISTANT: "The assistant",
     ActorKind.TOKEN: "The API token {}",
@@ -96,9 +111,12 @@ _REASONS = {
     "run": dict(Run.Reason.choices),
 }
 # Ids, and what the sentence says already.
-_UNSAID = frozenset({"token", "repeats", "op", "grant", "holder", "task", "run"})
+_UNSAID = frozenset({"token", "repeats", "op", "grant", "holder", "task", "run", "what"})
 _LABELS = {
     "digest": "Digest",
+    "sha256": "SHA-256",
+    "size_bytes": "Size",
+    "lasted_s": "Lasted",
     "op_class": "Class",
     "approval_ttl_s": "Time to approve",
     "expires_in_s": "Valid for",
@@ -127,6 +145,7 @@ def told(event: Event, names: Mapping[str, str]) -> Told:
         target=_target(event),
         device=device,
         label=event.get_kind_display(),
+        deed=_deed(event),
     )
     details = [
         (_LABELS.get(name) or words(name), _value(name, value, names, event))
@@ -134,6 +153,11 @@ def told(event: Event, names: Mapping[str, str]) -> Told:
         if name not in _UNSAID
     ]
     return Told(event, sentence, details)
+
+
+def _deed(event: Event) -> str:
+    what, outcome = (str(event.details.get(name)) for name in ("what", "outcome"))
+    return f"{_ATTEMPTS.get(outcome, 'tried to')} {_DEEDS.get(what, 'use a connection')}"
 
 
 def _target(event: Event) -> SafeString:
@@ -157,6 +181,8 @@ def _value(name: str, value: Detail, names: Mapping[str, str], event: Event) -> 
     match name:
         case "owner":
             return names.get(text, "A former member")
+        case "reason" if event.target_id.startswith("con_"):
+            return explanation(text)
         case "reason":
             return str(_REASONS.get(event.kind.partition(".")[0], {}).get(text) or words(text))
         case "mode" | "ceiling":

@@ -1,1 +1,1 @@
-"""WebSocket endpoints: the device link and page events."""
+"""WebSocket endpoints: the device link, page events, and the two ends of a connection."""

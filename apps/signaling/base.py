@@ -6,10 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, ParamSpec, TypeVar
 
 from channels.generic.websocket import AsyncWebsocketConsumer
+from django.conf import settings
 from django.db import close_old_connections
+from django.http import parse_cookie
 
 from apps.core import live
 
+CLOSE_FORBIDDEN, CLOSE_VIOLATION = 4403, 4400
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -55,6 +58,14 @@ class Consumer(AsyncWebsocketConsumer):
 
     async def ended(self) -> None:
         pass
+
+    def sign_in(self) -> str:
+        """The key of the browser's session. A page of another origin has none, whatever cookies it sends."""
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
+        origin, host = headers.get("origin", "").lower(), headers.get("host", "").lower()
+        if not origin or origin not in (settings.PUBLIC_URL, f"http://{host}", f"https://{host}"):
+            return ""
+        return parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME, "")
 
     def start_timer(self, work: Coroutine[Any, Any, None]) -> None:
         self._timers.append(asyncio.create_task(work))

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from apps.connections.models import invitation_topic
 from apps.core import keys
 from apps.devices import presence
 from apps.devices.models import expect_topic, link_topic, watch_topic
-from apps.signaling.base import Consumer, in_database
+from apps.signaling.base import CLOSE_FORBIDDEN, CLOSE_VIOLATION, Consumer, in_database
 from apps.signaling.link_session import LinkOver, LinkSession
 from edge_agent.protocol import VERSIONS
 from edge_agent.protocol.frames import (
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 
 HELLO_TIMEOUT_S = 30
 WATCH_S = 30
-CLOSE_REFUSED, CLOSE_VIOLATION, CLOSE_RETIRED = 4403, 4400, 4409
+CLOSE_RETIRED = 4409
 
 
 class DeviceLink(Consumer):
@@ -79,6 +80,8 @@ class DeviceLink(Consumer):
             await self.write(Watch(seconds=WATCH_S))
         elif message["topic"] == expect_topic(self.session.link.device_id):
             await self.write(Expect(seconds=MAX_EXPECT_S))
+        elif message["topic"] == invitation_topic(self.session.link.device_id):
+            await self._step(self.session.invite)
         else:
             await self._step(self.session.attend)
 
@@ -89,7 +92,7 @@ class DeviceLink(Consumer):
         except LinkOver as over:
             if over.refusal:
                 await self.write(over.refusal)
-            await self.hang_up(CLOSE_REFUSED if over.refusal else CLOSE_RETIRED)
+            await self.hang_up(CLOSE_FORBIDDEN if over.refusal else CLOSE_RETIRED)
 
     async def _greet(self, hello: Hello) -> None:
         def authenticate() -> list[ManagerFrame]:
@@ -100,7 +103,9 @@ class DeviceLink(Consumer):
 
         await self._step(authenticate)
         if self.session:
-            await self.listen_to([link_topic(hello.device), watch_topic(hello.device), expect_topic(hello.device)])
+            await self.listen_to(
+                topic(hello.device) for topic in (link_topic, watch_topic, expect_topic, invitation_topic)
+            )
             await self._step(self.session.attend)
             self.start_timer(self._retire_older_links(self.session))
 
@@ -112,3 +117,4 @@ class DeviceLink(Consumer):
     async def _retire_older_links(self, session: LinkSession) -> None:
         await asyncio.sleep(presence.PROBE_S)
         await in_database(presence.retire_older_links, session.link)
+        await self._step(session.invite)  # Any that were held back while there were two links.

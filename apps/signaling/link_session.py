@@ -4,12 +4,14 @@ import secrets
 import time
 
 from apps.actions import dispatch, receipts
+from apps.connections import lifecycle
 from apps.devices import presence
 from apps.devices.models import Link
 from edge_agent.protocol.frames import (
     Ack,
     AgentFrame,
     Alive,
+    Disconnected,
     Heartbeat,
     Hello,
     ManagerFrame,
@@ -66,9 +68,14 @@ class LinkSession:
                 receipts.take_output(self.link, frame)
             case Alive() if frame.nonce in self._probes:
                 presence.note_alive(self.link, self._probes[frame.nonce])
+            case Disconnected():
+                lifecycle.end_from_link(self.link, frame.connection, frame.reason)
             case Hello():
                 raise ProtocolViolation("a link has one hello")
         return []
+
+    def invite(self) -> list[ManagerFrame]:
+        return [*lifecycle.invitations(self.link, self._clock_ms())]
 
     def attend(self) -> list[ManagerFrame]:
         """Whatever the database now says is to be done on this link."""

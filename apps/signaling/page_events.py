@@ -9,30 +9,24 @@ import time
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from django.conf import settings
-from django.contrib.auth import get_user
-from django.contrib.sessions.backends.db import SessionStore
-from django.http import HttpRequest, parse_cookie
 from pydantic import Field, StringConstraints, ValidationError
 
-from apps.accounts.access import organizations, person
-from apps.accounts.models import User
+from apps.accounts.access import organizations, signed_in
 from apps.actions.access import visible_actions
 from apps.assistant.access import visible_conversations
-from apps.audit.actors import Actor, Surface
+from apps.audit.actors import Actor
 from apps.core import live
 from apps.core.ids import ID_PATTERN
 from apps.devices.access import visible_devices
 from apps.devices.models import watch_topic
 from apps.runs.access import visible_runs
 from apps.schedules.access import visible_tasks
-from apps.signaling.base import Consumer, in_database
+from apps.signaling.base import CLOSE_FORBIDDEN, CLOSE_VIOLATION, Consumer, in_database
 from edge_agent.protocol.base import Strict
 
 RECHECK_S = 2
 WATCH_EVERY_S = 15
 MAX_REQUESTS_PER_RECHECK = 100
-CLOSE_FORBIDDEN, CLOSE_VIOLATION = 4403, 4400
 
 _VISIBLE: dict[str, Callable[[Actor], Any]] = {
     "org": organizations,
@@ -52,12 +46,8 @@ class Subscription(Strict):
 
 def allowed(session_key: str, topics: set[str]) -> bool:
     """Whether the session is still signed in, and may see every row that the topics name."""
-    request = HttpRequest()
-    request.session = SessionStore(session_key)
-    user = get_user(request)
-    if not isinstance(user, User):
+    if not (actor := signed_in(session_key)):
         return False
-    actor = person(user, Surface.PORTAL)
     ids = {topic.partition(".")[0] for topic in topics}
     seen = 0
     for prefix, visible in _VISIBLE.items():
@@ -66,19 +56,12 @@ def allowed(session_key: str, topics: set[str]) -> bool:
     return seen == len(ids)
 
 
-def same_origin(headers: dict[str, str]) -> bool:
-    origin = headers.get("origin", "").lower()
-    host = headers.get("host", "").lower()
-    return bool(origin) and origin in (settings.PUBLIC_URL, f"http://{host}", f"https://{host}")
-
-
 class PageEvents(Consumer):
     requests = 0
 
     async def connect(self) -> None:
-        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in self.scope["headers"]}
-        self.session_key = parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME, "")
-        if not same_origin(headers) or not await in_database(allowed, self.session_key, set()):
+        self.session_key = self.sign_in()
+        if not await in_database(allowed, self.session_key, set()):
             await self.close()
             return
         await self.accept()

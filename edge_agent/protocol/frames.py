@@ -13,7 +13,7 @@ Unknown fields and frame types are passed over, so either side can be the newer 
 device runs nothing that it doesn't fully understand.
 """
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
 
@@ -22,13 +22,14 @@ from edge_agent.protocol.commands import MAX_RUNTIME_S, MIN_RUNTIME_S
 from edge_agent.protocol.evidence import Disk
 from edge_agent.protocol.plans import Plan
 from edge_agent.protocol.signatures import Signature
-from edge_agent.protocol.terms import Mode, Outcome
+from edge_agent.protocol.terms import Consent, Mode, Outcome
 
 MAX_FRAME_BYTES = 1 << 20
 MAX_EVIDENCE_BYTES = 256 << 10
 MAX_OUTPUT_CHARS = 16_384
 MAX_ASK_IDS = 500
 MAX_EXPECT_S = 120
+MAX_SESSIONS = 32
 HEARTBEAT_S = 15
 WATCHED_HEARTBEAT_S = 2
 # Either side gives a link up after this long without a sign of life.
@@ -40,10 +41,18 @@ Short = Annotated[str, StringConstraints(max_length=255), NoNul]
 PathText = Annotated[str, StringConstraints(max_length=4096), NoNul]
 Nonce = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{16,128}$")]
 Count = Annotated[int, Field(ge=0, lt=1 << 62)]
+Word = Annotated[str, StringConstraints(pattern=r"^[a-z_]{1,40}$")]
+Frame = TypeVar("Frame")
 
 
 class ProtocolViolation(ValueError):
     """The peer sent something that is not a frame."""
+
+
+class DesktopSession(Wire):
+    name: Short
+    user: Short
+    wayland: bool = False
 
 
 class Readiness(Wire):
@@ -58,6 +67,9 @@ class Readiness(Wire):
     allow_logs: bool
     read_roots: list[PathText] = Field([], max_length=100)
     write_roots: list[PathText] = Field([], max_length=100)
+    connections: dict[Short, Consent] = Field({}, max_length=16, description="The kinds that this agent has.")
+    sessions: list[DesktopSession] = Field([], max_length=MAX_SESSIONS)
+    desktop_installed: bool = False
 
 
 class Facts(Wire):
@@ -96,7 +108,7 @@ class Seal(Strict):
 
 class Ending(Wire):
     outcome: Outcome
-    reason: Annotated[str, StringConstraints(pattern=r"^[a-z_]{1,40}$")] | None = None
+    reason: Word | None = None
     detail: Annotated[str, StringConstraints(max_length=1000)] | None = None
     result: dict[str, Any] | None = Field(None, description="The operation's output, redacted.")
 
@@ -171,6 +183,15 @@ class Expect(Wire):
     seconds: int = Field(ge=1, le=MAX_EXPECT_S)
 
 
+class Connect(Wire):
+    """Start the process of a connection, which then dials the Manager by itself. See `connections`."""
+
+    type: Literal["connect"] = "connect"
+    connection: Id
+    seal: str = Field(description="An Invitation as JSON text.")
+    signature: Signature
+
+
 # From the agent.
 
 
@@ -220,8 +241,16 @@ class Alive(Wire):
     nonce: Nonce
 
 
-ManagerFrame = Challenge | Welcome | Refused | Dispatch | Ask | Stop | Ack | Probe | Watch | Expect
-AgentFrame = Hello | Heartbeat | Report | Output | Alive
+class Disconnected(Wire):
+    """A connection was refused, or its process has died."""
+
+    type: Literal["disconnected"] = "disconnected"
+    connection: Id
+    reason: Word
+
+
+ManagerFrame = Challenge | Welcome | Refused | Dispatch | Ask | Stop | Ack | Probe | Watch | Expect | Connect
+AgentFrame = Hello | Heartbeat | Report | Output | Alive | Disconnected
 
 _BY_TYPE = Field(discriminator="type")
 _LAZY = ConfigDict(defer_build=True)
@@ -230,18 +259,15 @@ _AGENT: TypeAdapter[AgentFrame] = TypeAdapter(Annotated[AgentFrame, _BY_TYPE], c
 
 
 def read_manager_frame(text: str | bytes) -> ManagerFrame | None:
-    """None for a type that this release doesn't know."""
-    frame: ManagerFrame | None = _read(_MANAGER, text)
-    return frame
+    return read_frame(_MANAGER, text)
 
 
 def read_agent_frame(text: str | bytes) -> AgentFrame | None:
+    return read_frame(_AGENT, text)
+
+
+def read_frame(adapter: TypeAdapter[Frame], text: str | bytes) -> Frame | None:
     """None for a type that this release doesn't know."""
-    frame: AgentFrame | None = _read(_AGENT, text)
-    return frame
-
-
-def _read(adapter: TypeAdapter[Any], text: str | bytes) -> Any:
     if len(text) > MAX_FRAME_BYTES:
         raise ProtocolViolation(f"a frame is limited to {MAX_FRAME_BYTES} bytes")
     try:

@@ -21,6 +21,9 @@ class Purpose(StrEnum):
     HELLO = "lcxl hello"  # by the agent: the Manager's public key, the challenge's nonce, device id
     WELCOME = "lcxl welcome"  # by the Manager: the hello's nonce, device id, link id
     DISPATCH = "lcxl dispatch"  # by the Manager: the seal's exact text
+    CONNECT = "lcxl connect"  # by the Manager: the invitation's exact text
+    JOIN = "lcxl join"  # by the agent: the Manager's public key, the challenge's nonce, connection id
+    JOINED = "lcxl joined"  # by the Manager: the join's nonce, connection id
 
 
 def public_text(key: Ed25519PrivateKey) -> str:

@@ -51,6 +51,20 @@ class ResourceKind(StrEnum):
     COMMAND = "command"  # A template's name, or exact free-form text.
 
 
+class ConnectionKind(StrEnum):
+    DESKTOP = "desktop"
+    TERMINAL = "terminal"
+    FILES = "files"
+
+
+class Consent(StrEnum):
+    """What a device does when someone wants a connection."""
+
+    ALLOW = "allow"
+    ASK = "ask"
+    DENY = "deny"
+
+
 class Shell(StrEnum):
     BASH = "bash"
     SH = "sh"

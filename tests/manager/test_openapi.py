@@ -52,6 +52,7 @@ def test_every_operations_real_reply_matches_the_schema(world, model, schema):
     ids["run_id"] += [unknown["id"], owner.post(f"tasks/{tasks[3]['id']}/guided-runs/")["id"]]
     bodies = {
         "channels/": {"url": "https://hooks.example.com/"},
+        "connections/": {"kind": "terminal"},
         "decision/": {"revision": 1, "items": [{"id": "1", "approve": False}]},
         "preview/": {"cron": "0 3 * * *"},
         "tasks/": new_task | {"template": "uptime"},

@@ -12,12 +12,15 @@ from django.db import transaction
 from django.utils.timezone import now
 
 from apps.accounts.models import User
+from apps.core import keys
 from apps.core.ids import ID_PATTERN, new_id
 from apps.devices import installer
 from apps.devices.models import Device
 from apps.signaling import page_events
 from apps.signaling.routing import ROUTES
+from edge_agent.protocol.connections import DEVICE_PATH, Join
 from edge_agent.protocol.enrollment import LINK_PATH
+from edge_agent.protocol.signatures import Purpose, sign
 from tests.support.model_server import say
 from tests.support.routes import MARK, METHODS, all_routes, fill, fillings, parameters, populate
 from tests.support.sockets import open_socket
@@ -169,7 +172,34 @@ def device_socket(world, ids):
     assert [(json.loads(text)["code"], code) for text, code in set(answers)] == [("bad_credential", 4403)]
 
 
-SOCKETS = {EVENTS: page_socket, LINK_PATH: device_socket}
+def viewer_socket(world, ids):
+    own = f"/ws/connections/{ids['connection_id'][0]}/"
+    with open_socket(own, world.owner) as socket:
+        assert socket.accepted
+    for stranger in (world.nobody, world.outsider, world.outsider.new_token(), world.token, world.admin):
+        for path in (own, f"/ws/connections/{new_id('con')}/"):
+            with open_socket(path, stranger) as socket:
+                assert not socket.accepted
+    with open_socket(own, world.owner, origin="http://other.example.com") as socket:
+        assert not socket.accepted
+
+
+def device_end_socket(world, ids):
+    intruder = world.outsider.add_device(connect=False)
+    for connection in (ids["connection_id"][0], new_id("con")):
+        with open_socket(DEVICE_PATH, world.owner) as socket:
+            nonce = json.loads(socket.receive())["nonce"]
+            signature = sign(intruder.key, Purpose.JOIN, keys.public_key(), nonce, connection)
+            socket.send(Join(connection=connection, signature=signature, nonce=nonce).model_dump_json())
+            assert socket.close_code() == 4403
+
+
+SOCKETS = {
+    EVENTS: page_socket,
+    LINK_PATH: device_socket,
+    DEVICE_PATH: device_end_socket,
+    "/ws/connections/<id:connection_id>/": viewer_socket,
+}
 
 
 @pytest.mark.parametrize("path", ROUTES)

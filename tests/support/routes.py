@@ -55,7 +55,9 @@ def populate(owner, model):
     channel = owner.post(
         f"orgs/{owner.org}/channels/", {"url": f"http://127.0.0.1:{free_port()}/{MARK}", "events": ["recovered"]}
     )
+    connection = owner.post(f"devices/{device.id}/connections/", {"kind": "terminal"})
     return {
+        "connection_id": [connection["id"]],
         "org_id": [owner.org],
         "device_id": [device.id],
         "action_id": [conversation["actions"][0]["id"], ended["id"]],

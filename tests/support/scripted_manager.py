@@ -268,7 +268,7 @@ class Device:
         self.home.mkdir()
         self.output = base / "agent-output.txt"
         self.env = os.environ | {"LCXL_AGENT_DIR": str(self.folder.path), "HOME": str(self.home)}
-        self.env["PYTHONPATH"] = str(ROOT)
+        self.env |= {"PYTHONPATH": str(ROOT), "DISPLAY": ""}  # So that it finds no desktop but a test's own.
         self.env.pop("XDG_DATA_HOME", None)  # The trash is then under the test's own home.
         self.process = None
 

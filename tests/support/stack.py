@@ -29,7 +29,7 @@ class Manager:
         self.url = f"http://127.0.0.1:{self.port}"
         self.program = program or [sys.executable, "-m", "lcxl_site"]
         self.env = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
-        self.env |= {"LCXL_DATA_DIR": str(self.data), **settings}
+        self.env |= {"LCXL_DATA_DIR": str(self.data), "DISPLAY": "", **settings}
         self.process, self.agents = None, []
 
     def cli(self, *arguments, **env):

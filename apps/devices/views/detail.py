@@ -8,6 +8,7 @@ from django.shortcuts import render
 from apps.actions import stops
 from apps.actions.access import visible_actions
 from apps.actions.checks import effective_mode
+from apps.connections.access import visible_connections
 from apps.core.errors import parse
 from apps.core.text import visible
 from apps.devices import upkeep
@@ -47,6 +48,7 @@ def overview(request: PageRequest, device: Device) -> HttpResponse:
         "mode": effective_mode(device, policy),
         "raise_line": upkeep.agent_line(device, "config", "set", "ceiling", "confirm"),
         "skewed": abs(device.clock_skew_s) >= NOTABLE_SKEW_S,
+        "connections": visible_connections(request.actor).filter(device=device).exclude(lease_until=None),
         "actions": recent.order_by("-created_at")[:RECENT_ACTIONS],
     }
     return show(request, "devices/overview.html", "devices/_overview.html", frame(request, device, "device") | context)

@@ -1,0 +1,13 @@
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from apps.devices.access import Right, require
+from apps.devices.models import Device
+from apps.devices.views.detail import frame
+from apps.portal.pages import PageRequest, page
+
+
+@page("GET")
+def terminal(request: PageRequest, device: Device) -> HttpResponse:
+    require(request.actor, device, Right.TERMINAL)
+    return render(request, "connections/terminal.html", frame(request, device, "terminal"))

@@ -1,0 +1,1 @@
+"""A person's connection to this device. The daemon admits it (`door`), and a process of its own serves it."""

@@ -1,0 +1,76 @@
+"""The process of one connection.
+
+Its first line of input describes the connection. A second line is the daemon's reason to end it, and the end of
+input means that the daemon has gone. The module for its kind has `async def serve(visit)`, which starts once consent
+is given, and is cancelled when the connection ends.
+"""
+
+import asyncio
+import importlib
+import json
+import logging
+import sys
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+from edge_agent.connections import notices
+from edge_agent.connections.visit import Over, Visit
+from edge_agent.folder import Folder
+from edge_agent.protocol.connections import Ended, EndReason, Invitation, Progress
+from edge_agent.protocol.terms import ConnectionKind
+from edge_agent.sessions import Session
+
+log = logging.getLogger("edge_agent.connections")
+
+_SERVERS = {
+    ConnectionKind.DESKTOP: "edge_agent.desktop.serving",
+    ConnectionKind.TERMINAL: "edge_agent.terminal.serving",
+    ConnectionKind.FILES: "edge_agent.transfers.serving",
+}
+TIDY_UP_S = 2
+
+
+async def _obey(orders: asyncio.StreamReader) -> None:
+    raise Over((await orders.readline()).decode().strip() or EndReason.AGENT_STOPPED)
+
+
+async def _serve(visit: Visit, *, ask: bool, slot: int) -> None:
+    # An invitation alone is not enough: the Manager must still stand by it.
+    await visit.joined.wait()
+    if ask:
+        await visit.say(Progress(state="asking"))
+        await notices.ask(visit)
+    await visit.say(Progress(state="open"))
+    async with notices.signs(visit, slot):
+        await importlib.import_module(_SERVERS[visit.invitation.kind]).serve(visit)
+    raise Over(EndReason.FINISHED)
+
+
+def _ending(error: BaseException | None) -> Ended:
+    while isinstance(error, BaseExceptionGroup):
+        error = (error.subgroup(Over) or error).exceptions[0]
+    if isinstance(error, Over):
+        return Ended(reason=error.reason, detail=error.detail)
+    log.error("A connection failed.", exc_info=error)
+    return Ended(reason=EndReason.FAILED, detail=f"The agent met a {type(error).__name__}.")
+
+
+async def main() -> None:
+    orders = asyncio.StreamReader(limit=1 << 20)
+    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(orders), sys.stdin)
+    given = json.loads(await orders.readline())
+    sessions = [Session(**session) for session in given["sessions"]]
+    visit = Visit(Folder.from_environment(), Invitation.model_validate(given["invitation"]), sessions)
+    work: list[Coroutine[Any, Any, None]] = [_obey(orders), visit.mind_lease(), visit.stay_joined()]
+    serving = asyncio.create_task(_serve(visit, ask=given["ask"], slot=given["slot"]))
+    done, _ = await asyncio.wait([serving, *map(asyncio.create_task, work)], return_when=asyncio.FIRST_COMPLETED)
+    serving.cancel()
+    await asyncio.wait([serving], timeout=TIDY_UP_S)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(visit.say(_ending(done.pop().exception())), 0.5)
+
+
+if __name__ == "__main__":
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    asyncio.run(main())
