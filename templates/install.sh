@@ -6,7 +6,9 @@ server={{ server|safe }}
 wheel_url={{ wheel_url|safe }}
 wheel_sha256={{ sha256|safe }}
 
-usage="Options: --token TOKEN [--name NAME] [--force] [--allow-plain]
+usage="Options: --token TOKEN [--name NAME] [--unattended] [--desktop] [--force] [--allow-plain]
+  --unattended      allow desktop, terminal and files without asking at the device
+  --desktop         install the desktop part even though this machine has no display now
 Settings, put before the line:
   LCXL_INSTALL_DIR  where the program goes (default: ~/.local/share/lcxl-agent-program)
   LCXL_AGENT_DIR    the agent's private folder (default: ~/.local/share/lcxl-agent)
@@ -18,7 +20,7 @@ fail() {
 }
 
 read_options() {
-    token='' name='' force='' allow_plain=''
+    token='' name='' force='' allow_plain='' unattended='' extra=''
     while [ $# -gt 0 ]; do
         case $1 in
             --token | --name)
@@ -28,6 +30,8 @@ read_options() {
                 ;;
             --token=*) token=${1#*=} ;;
             --name=*) name=${1#*=} ;;
+            --unattended) unattended=1 ;;
+            --desktop) extra='[desktop]' ;;
             --force) force=1 ;;
             --allow-plain) allow_plain=1 ;;
             -h | --help) printf '%s\n' "$usage" && exit ;;
@@ -78,8 +82,18 @@ take_folder() {
     "$python" -I -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX)'
 }
 
+# As the agent does: DISPLAY decides, and without it any X server on this machine counts.
+has_display() {
+    set -- /tmp/.X11-unix/X*
+    [ -n "${DISPLAY-$([ -e "$1" ] && echo local)}" ]
+}
+
+choose_parts() {
+    if has_display || grep -qs desktop "$stamp"; then extra='[desktop]'; fi
+}
+
 is_current() {
-    [ "$(cat "$stamp" 2>/dev/null)" = "$wheel_sha256" ] && "$agent" --version >/dev/null 2>&1
+    [ "$(cat "$stamp" 2>/dev/null)" = "$wheel_sha256$extra" ] && "$agent" --version >/dev/null 2>&1
 }
 
 download() {
@@ -108,10 +122,10 @@ install_program() {
         if "$venv/bin/python" -I -c 'from edge_agent import host; assert host.started_by_agent()' 2>/dev/null; then
             fail "the agent can't be upgraded through itself. Run this on the device."
         fi
-        pip_install "$wheel"
+        pip_install "$wheel$extra"
         pip_install --force-reinstall --no-deps "$wheel" # pip passes over new code that bears the same version.
     else
-        pip_install "$wheel"
+        pip_install "$wheel$extra"
     fi
 }
 
@@ -137,6 +151,7 @@ main() {
     umask 022
     find_python
     take_folder
+    choose_parts
 
     old_pid=''
     if ! is_current; then
@@ -145,10 +160,10 @@ main() {
     fi
     refused=''
     "$agent" enroll --server "$server" "--token=$token" ${name:+"--name=$name"} \
-        ${force:+--force} ${allow_plain:+--allow-plain} || refused=1
+        ${unattended:+--unattended} ${force:+--force} ${allow_plain:+--allow-plain} || refused=1
     # Even after a refusal: an agent must not go on running old code on top of new files.
     [ -z "$old_pid" ] || stop_agent "$old_pid"
-    echo "$wheel_sha256" >"$stamp"
+    echo "$wheel_sha256$extra" >"$stamp"
     if [ -z "$refused" ] || [ -n "$old_pid" ]; then "$agent" run --detach; fi
     [ -z "$refused" ] || exit 1
 

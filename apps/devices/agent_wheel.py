@@ -44,8 +44,12 @@ def _code() -> dict[str, bytes]:
     return {path.relative_to(package.parent).as_posix(): path.read_bytes() for path in sorted(package.rglob("*.py"))}
 
 
+def _requirements(name: str) -> list[str]:
+    listed = (settings.FILES_DIR / "requirements" / f"{name}.txt").read_text().splitlines()
+    return [line for line in listed if line and not line.startswith("#")]
+
+
 def _metadata() -> dict[str, bytes]:
-    listed = (settings.FILES_DIR / "requirements" / "agent.txt").read_text().splitlines()
     return {
         f"{_INFO}/METADATA": _lines(
             "Metadata-Version: 2.1",
@@ -53,7 +57,9 @@ def _metadata() -> dict[str, bytes]:
             f"Version: {protocol.RELEASE}",
             "Summary: Connects a machine to an LCXL Manager.",
             "Requires-Python: >=3.11",
-            *(f"Requires-Dist: {line}" for line in listed if line and not line.startswith("#")),
+            *(f"Requires-Dist: {line}" for line in _requirements("agent")),
+            "Provides-Extra: desktop",
+            *(f'Requires-Dist: {line}; extra == "desktop"' for line in _requirements("desktop")),
         ),
         f"{_INFO}/WHEEL": _lines("Wheel-Version: 1.0", "Generator: lcxl", "Root-Is-Purelib: true", "Tag: py3-none-any"),
         f"{_INFO}/entry_points.txt": _lines("[console_scripts]", "lcxl-agent = edge_agent.cli:main"),

@@ -10,13 +10,14 @@ SCRIPT_PATH = "install/agent.sh"
 WHEEL_PATH = f"install/{agent_wheel.FILE_NAME}"
 
 
-def install_line(server_url: str, token: str) -> str:
+def install_line(server_url: str, token: str, *, unattended: bool = False) -> str:
     """One line for a POSIX shell. Settings may be put before it, and options after it.
 
     It is not `curl | sh`, which exits with 0 when the download fails, and gives the settings to curl.
     """
     script_url = shlex.quote(f"{server_url.rstrip('/')}/{SCRIPT_PATH}")
-    return f'sh -c "$(curl -fsSL {script_url} || echo exit 1)" install --token {shlex.quote(token)}'
+    options = shlex.join([*["--unattended"] * unattended, "--token", token])
+    return f'sh -c "$(curl -fsSL {script_url} || echo exit 1)" install {options}'
 
 
 def script(server_url: str) -> str:

@@ -2,6 +2,7 @@
 
 kill WHEN MODULE:NAME    kill -9 this process `before` or `after` the first call of a function
 set MODULE:NAME VALUE    change a constant
+name MODULE:NAME TEXT    change a constant that is text
 hang MODULE:NAME         make a function block
 pause MODULE:NAME        make a function create ~/paused and wait for ~/resume before it runs
 raise MODULE:NAME        make a function fail
@@ -41,6 +42,8 @@ def apply(fault):
             setattr(owner, name, fatal)
         case ["set", target, value]:
             setattr(*find(target), float(value))
+        case ["name", target, value]:
+            setattr(*find(target), value)
         case ["hang", target]:
             setattr(*find(target), lambda *_: time.sleep(120))
         case ["pause", target]:

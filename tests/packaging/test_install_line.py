@@ -30,6 +30,7 @@ class Machine:
             "LCXL_INSTALL_DIR": str(self.program),
             "LCXL_AGENT_DIR": str(self.folder.path),
             "LCXL_PYTHON": sys.executable,
+            "DISPLAY": "",
         }
 
     def shell(self, line, **env):
@@ -82,10 +83,11 @@ def test_run_twice_it_gives_one_device_and_one_agent_and_later_upgrades_it(upgra
     def the_one_device_answers():
         (device,) = owner.get("devices/")["results"]
         assert (device["name"], device["online"]) == ("Rack 4's $HOME", True)
+        assert set(device["readiness"]["connections"].values()) == {"allow"}
         assert owner.propose(SimpleNamespace(id=device["id"]), "system_info")["state"] == "succeeded"
 
     line = new_line()
-    said = machine.succeeds(f"{line} --allow-plain --name " + shlex.quote("Rack 4's $HOME"))
+    said = machine.succeeds(f"{line} --allow-plain --unattended --name " + shlex.quote("Rack 4's $HOME"))
     first = machine.pid
     assert "not yet set to start at boot" in said
     status_line = next(row for row in said.splitlines() if row.endswith(" status"))

@@ -38,7 +38,7 @@ def _issue(request: PageRequest, org: Organization) -> HttpResponse:
         return f"{token.id} {secret}"
 
     token_id, secret = made_once(request, given.as_json(), create).split()
-    line = install_line(public_url(request), secret)
+    line = install_line(public_url(request), secret, unattended="unattended" in request.POST)
     return render(request, "devices/_install.html", _arrivals(request, org, token_id) | {"line": line})
 
 
