@@ -1,0 +1,156 @@
+"""The video thread: wait for a change, capture it, encode it."""
+
+import time
+from collections.abc import Callable
+
+from av import FFmpegError
+
+from edge_agent.desktop.pipes import Codec, Configure, Monitor, Problem, Screen, Video
+from edge_agent.desktop.worker.encoders import ENCODERS, Encoder, available
+from edge_agent.desktop.worker.outputs import Media
+from edge_agent.desktop.worker.pacing import Pacer
+from edge_agent.desktop.worker.picture import BAND, Picture
+from edge_agent.desktop.worker.seam import Box, Capture, Report, box_of
+
+
+def screen_for(monitors: list[Monitor], wanted: str | None) -> tuple[Screen, Box]:
+    if len(monitors) > 1:
+        whole = box_of(monitors[0])
+        for monitor in monitors:
+            whole = whole.joined(box_of(monitor))
+        size = {"width": whole.right - whole.left, "height": whole.bottom - whole.top}
+        monitors = [*monitors, Monitor(id="all", x=whole.left, y=whole.top, primary=False, **size)]
+    shown = max(monitors, key=lambda monitor: (monitor.id == wanted, monitor.primary))
+    return Screen(monitors=monitors, monitor=shown.id, width=shown.width, height=shown.height), box_of(shown)
+
+
+class _Stream:
+    """One monitor in one codec."""
+
+    def __init__(self, codec: Codec, view: Box) -> None:
+        self.codec, self.view = codec, view
+        self.picture = Picture(view.right - view.left, view.bottom - view.top)
+        self.encoder: Encoder = ENCODERS[codec](self.picture.width, self.picture.height)
+        self.bands = list(range(-(-self.picture.height // BAND)))
+        self.uncaptured: Box | None = view
+        self.keyframe_due = True
+
+
+class Camera:
+    """`run` is its thread. The peer's commands come from another, and each only sets a field."""
+
+    def __init__(self, capture: Capture, media: Media, report: Report, on_view: Callable[[Box], None]) -> None:
+        self._capture, self._media, self._report, self._on_view = capture, media, report, on_view
+        self._settings: Configure | None = None
+        self._pacer = Pacer(1, 1)
+        self._screen: Screen | None = None
+        self._stream: _Stream | None = None
+        self._failed: tuple[Configure, Box] | None = None
+        self._made = self._sent = 0
+        self._keyframe_asked = self._held_back = False
+        self._laid_out: tuple[list[Monitor], str | None] | None = None
+        self._view = Box(0, 0, 0, 0)
+        self._lay_out(None)
+
+    def configure(self, settings: Configure) -> None:
+        self._settings = settings
+        self._capture.wake()
+
+    def ask_keyframe(self) -> None:
+        self._keyframe_asked = True
+        self._capture.wake()
+
+    def sent(self, number: int) -> None:
+        self._sent = max(self._sent, min(number, self._made))
+        if self._held_back:
+            self._capture.wake()
+
+    def run(self) -> None:
+        while True:
+            self._capture.wait(self._step())
+
+    def _step(self) -> float | None:
+        """Do what is due, and say how long nothing else will be."""
+        settings = self._settings
+        self._lay_out(settings.monitor if settings else None)
+        if settings is None or self._failed == (settings, self._view):
+            return None
+        # Set before the count is read, so that a `Sent` that comes in between still wakes this thread.
+        self._held_back = True
+        if self._made - self._sent >= settings.window:
+            return None
+        self._held_back = False
+        if settings.codec not in available():
+            self._fail(settings, "this device has no such encoder")
+            return None
+        try:
+            return self._advance(self._stream_for(settings))
+        except FFmpegError as error:
+            self._fail(settings, str(error.strerror))
+            return None
+
+    def _fail(self, settings: Configure, reason: str) -> None:
+        self._failed, self._stream = (settings, self._view), None
+        size = f"{self._view.right - self._view.left} by {self._view.bottom - self._view.top} pixels"
+        self._report(Problem(part="video", detail=f"{settings.codec.upper()} can't encode {size}: {reason}."))
+
+    def _lay_out(self, wanted: str | None) -> None:
+        if self._laid_out != (self._capture.monitors, wanted):
+            self._laid_out = self._capture.monitors, wanted
+            screen, self._view = screen_for(*self._laid_out)
+            self._on_view(self._view)
+            if screen != self._screen:
+                self._screen = screen
+                self._report(screen)
+
+    def _stream_for(self, settings: Configure) -> _Stream:
+        self._pacer.limit(settings.bitrate, settings.max_fps, time.monotonic())
+        stream = self._stream
+        if stream is None or (stream.codec, stream.view) != (settings.codec, self._view):
+            if stream:
+                stream.encoder.close()
+            stream = self._stream = _Stream(settings.codec, self._view)
+            self._pacer.restart(len(stream.bands), stream.picture.width * BAND, regional=stream.encoder.regional)
+        return stream
+
+    def _advance(self, stream: _Stream) -> float:
+        if self._keyframe_asked:
+            self._keyframe_asked, stream.keyframe_due = False, True
+        now = time.monotonic()
+        change_at, unchanged_at = self._pacer.change_at(), self._pacer.unchanged_at()
+        waiting = stream.keyframe_due or stream.uncaptured is not None or self._capture.damaged
+        changed: list[int] = []
+        if waiting and now >= change_at:
+            if (captured := self._captured(stream)) is None:
+                return 0
+            changed = stream.bands if stream.keyframe_due else captured
+        elif stream.uncaptured is not None:
+            return change_at - now
+        elif now < unchanged_at:
+            return (min(change_at, unchanged_at) if waiting else unchanged_at) - now
+        if changed or now >= unchanged_at:
+            self._encode(stream, changed, now)
+        return 0
+
+    def _captured(self, stream: _Stream) -> list[int] | None:
+        """The bands that changed, or None if the screen has to be laid out again first."""
+        view, damage = stream.view, self._capture.take_damage()
+        if damage and (inside := damage.within(view)):
+            stream.uncaptured = inside.joined(stream.uncaptured)
+        if stream.uncaptured is None:
+            return []
+        top, bottom = stream.picture.covering(stream.uncaptured.top - view.top, stream.uncaptured.bottom - view.top)
+        pixels = self._capture.grab(Box(view.left, view.top + top, view.right, view.top + bottom))
+        if pixels is None:
+            return None
+        stream.uncaptured = None
+        return stream.picture.update(top, pixels)
+
+    def _encode(self, stream: _Stream, changed: list[int], now: float) -> None:
+        picture, wanted = stream.picture, stream.keyframe_due and bool(changed)
+        data, keyframe = stream.encoder.encode(picture.frame, self._pacer.plan(changed, now), keyframe=wanted)
+        self._pacer.spent(len(data), now, changed=bool(changed))
+        if keyframe:
+            stream.keyframe_due = False
+        self._made += 1
+        self._media.send(Video(self._made, int(now * 1e9), stream.codec, keyframe, picture.width, picture.height, data))

@@ -1,0 +1,91 @@
+"""The screen's pixels by XShm, its changes by XDamage, and its monitors by RandR."""
+
+import mss
+from Xlib import X
+from Xlib.ext import damage, randr
+
+from edge_agent.desktop.pipes import Monitor
+from edge_agent.desktop.worker.seam import Box, DisplayError
+from edge_agent.desktop.worker.x11.connection import Connection, while_connected
+
+
+class X11Capture:
+    def __init__(self) -> None:
+        self._x = Connection("DAMAGE")
+        self._display, root = self._x.display, self._x.root
+        self.wake = self._x.wake
+        self._damage: Box | None = None
+        self._grabber: mss.MSS | None = None
+        self._whole = Box(0, 0, 0, 0)
+        self.monitors: list[Monitor] = []
+        with while_connected():
+            self._display.damage_query_version()
+            # The server speaks only when the bounds grow, so a busy screen costs nothing while frames are held back.
+            self._watch = root.damage_create(damage.DamageReportBoundingBox)
+            root.change_attributes(event_mask=X.StructureNotifyMask)
+            if hasattr(root, "xrandr_get_monitors"):
+                root.xrandr_select_input(randr.RRScreenChangeNotifyMask | randr.RRCrtcChangeNotifyMask)
+            self._lay_out()
+        self.grab(Box(0, 0, 1, 1))
+
+    @property
+    def damaged(self) -> bool:
+        return self._damage is not None
+
+    def wait(self, timeout: float | None) -> None:
+        rearranged = False
+        with while_connected():
+            for event in self._x.events(timeout):
+                if event.type == self._display.extension_event.DamageNotify:
+                    area = event.area
+                    self._damage = Box(area.x, area.y, area.x + area.width, area.y + area.height).joined(self._damage)
+                elif event.type != X.MappingNotify:
+                    rearranged = True
+            if rearranged:
+                self._lay_out()
+
+    def take_damage(self) -> Box | None:
+        with while_connected():
+            self._display.damage_subtract(self._watch)
+            # The grab goes by another connection. Were it first, drawing between the two would never be reported.
+            self._display.sync()
+        self.wait(0)
+        taken, self._damage = self._damage, None
+        return taken
+
+    def grab(self, box: Box) -> bytearray | None:
+        if box.within(self._whole) != box:
+            return None
+        try:
+            self._grabber = self._grabber or mss.MSS()
+            return self._grabber.grab(tuple(box)).raw  # type: ignore[arg-type]
+        except mss.ScreenShotError as error:
+            before = self._whole
+            with while_connected():
+                self._lay_out()
+                if self._whole != before:
+                    return None
+                if self._display.query_extension("XWAYLAND"):
+                    raise DisplayError("This is a Wayland session. The remote desktop needs an X11 one.") from None
+            raise DisplayError(f"The screen can't be captured: {error}.") from None
+
+    def _lay_out(self) -> None:
+        root = self._x.root
+        size = root.get_geometry()
+        whole = Box(0, 0, size.width, size.height)
+        if whole != self._whole and self._grabber:
+            # Its shared memory has the old size.
+            self._grabber.close()
+            self._grabber = None
+        self._whole = whole
+        monitors = []
+        for found in root.xrandr_get_monitors().monitors if hasattr(root, "xrandr_get_monitors") else []:
+            box = Box(found.x, found.y, found.x + found.width_in_pixels, found.y + found.height_in_pixels).within(whole)
+            if box:
+                monitors.append(_monitor(self._display.get_atom_name(found.name), box, primary=bool(found.primary)))
+        self.monitors = monitors or [_monitor("screen", whole, primary=True)]
+
+
+def _monitor(name: str, box: Box, *, primary: bool) -> Monitor:
+    width, height = box.right - box.left, box.bottom - box.top
+    return Monitor(id=name[:128], x=box.left, y=box.top, width=width, height=height, primary=primary)
