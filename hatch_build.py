@@ -12,6 +12,7 @@ from hatchling.metadata.plugin.interface import MetadataHookInterface
 ROOT = Path(__file__).parent
 # Files under node_modules, each copied to static/vendor under the name beside it.
 ASSETS = {
+    **{f"@noble/hashes/{name}": f"noble/{name}" for name in ("sha2.js", "_md.js", "_u64.js", "utils.js", "LICENSE")},
     "@tabler/core/dist/css/tabler.min.css": "tabler.min.css",
     "@tabler/icons/tabler-nodes-outline.json": "tabler-icons.json",
     "@tabler/icons/LICENSE": "tabler.LICENSE",
@@ -56,6 +57,7 @@ class BrowserLibraries(BuildHookInterface[Any]):
         shutil.rmtree(vendor, ignore_errors=True)
         vendor.mkdir(parents=True)
         for source, name in ASSETS.items():
+            (vendor / name).parent.mkdir(exist_ok=True)
             shutil.copyfile(ROOT / "node_modules" / source, vendor / name)
         if version != "editable":  # A checkout serves these from where they are.
             for path in ("templates", "static", "requirements/agent.txt", "requirements/desktop.txt"):
