@@ -6,8 +6,26 @@ from apps.devices.models import Device
 from apps.devices.views.detail import frame
 from apps.portal.pages import PageRequest, page
 
+# Keys that the viewer's own system would keep, or that a phone lacks, by their KeyboardEvent codes.
+SPECIAL_KEYS = [
+    ("Ctrl+Alt+Delete", "ControlLeft AltLeft Delete"),
+    ("Alt+Tab", "AltLeft Tab"),
+    ("Alt+F4", "AltLeft F4"),
+    ("Super", "MetaLeft"),
+    ("Print Screen", "PrintScreen"),
+    ("Ctrl+Alt+Home", "ControlLeft AltLeft Home"),
+    ("Escape", "Escape"),
+    ("Tab", "Tab"),
+    *((arrow, f"Arrow{arrow}") for arrow in ("Up", "Down", "Left", "Right")),
+]
+# Named in the page, so that the browser needs no round trip for each level of imports.
+_OWN = ("clipboard", "direct", "gauges", "keyboard", "link", "mouse", "relayed", "screen", "toolbar", "touch")
+MODULES = ["js/connection.js", "js/pipe.js", *(f"js/desktop/{name}.js" for name in _OWN)]
+
 
 @page("GET")
 def desktop(request: PageRequest, device: Device) -> HttpResponse:
     require(request.actor, device, Right.DESKTOP)
-    return render(request, "connections/desktop.html", frame(request, device, "desktop"))
+    sessions = device.readiness.sessions if device.readiness else []
+    context = {"sessions": sessions, "special_keys": SPECIAL_KEYS, "modules": MODULES}
+    return render(request, "connections/desktop.html", frame(request, device, "desktop") | context)

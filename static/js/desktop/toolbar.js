@@ -1,0 +1,43 @@
+// Shows the device's state in the bar above the picture.
+
+const CODECS = { h264: "H.264", vp8: "VP8", vp9: "VP9", av1: "AV1" };
+export const NO_SOUND = {
+  denied: "The device doesn't share its sound. To change that, run this on it: lcxl-agent config set allow_audio true",
+  missing: "The device has no PulseAudio or PipeWire sound to capture.",
+  unrouted: "There is no sound while the picture goes through the Manager.",
+};
+
+export const part = (name) => document.getElementById(`desktop-${name}`);
+
+function fill(select, choices, chosen) {
+  select.replaceChildren(...choices.map(([value, label]) => new Option(label, value, false, value === chosen)));
+}
+
+export function showState({ session, in_control: inControl, holder, codec, codecs, sound }) {
+  part("holder").textContent = inControl ? "You are in control" : holder ? `${holder} is in control` : "Nobody is in control";
+  part("holder").classList.toggle("good", inControl);
+  part("take").hidden = inControl;
+  for (const control of document.querySelectorAll("[data-needs-control]")) control.hidden = !inControl;
+  fill(part("codec"), codecs.map((name) => [name, CODECS[name]]), codec);
+  part("sound").ariaPressed = sound === "on";
+  if (part("session")) part("session").value = session;
+}
+
+export function showMonitors({ monitors, monitor, width, height }) {
+  const label = (each) => `${each.id === "all" ? "All monitors" : each.id} (${each.width} × ${each.height})`;
+  fill(part("monitor"), monitors.map((each) => [each.id, label(each)]), monitor);
+  part("monitor").closest(".field").hidden = monitors.length < 2;
+  part("resolution").textContent = `${width} × ${height}`;
+}
+
+export function warn(text) {
+  part("problem").hidden = !text;
+  part("problem").querySelector("p").textContent = text;
+}
+
+export async function toggleFullScreen(element) {
+  if (document.fullscreenElement) return document.exitFullscreen();
+  await element.requestFullscreen();
+  // With the lock, keys such as Escape, Alt+Tab and Ctrl+W go to the device.
+  await navigator.keyboard?.lock().catch(() => {});
+}
