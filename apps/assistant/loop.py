@@ -145,17 +145,20 @@ def _ask(lease: _Lease) -> Reply | ProviderError | None:
 
 def _record_call(lease: _Lease, outcome: Reply | ProviderError | None) -> None:
     conversation = lease.turn.conversation
-    if isinstance(outcome, Reply):
-        found = {"outcome": "ok", "tool_calls": len(outcome.calls), **_token_counts(outcome)}
-    else:
-        found = {"outcome": outcome.code if outcome else "cancelled"}
     trail.record(
         Kind.MODEL_CALLED,
         actor=lease.turn.assistant,
         target=conversation,
         device_id=conversation.device_id,
-        **(described(lease.connection) | found),
+        **call_details(lease.connection, outcome),
     )
+
+
+def call_details(connection: Connection, outcome: Reply | ProviderError | None) -> dict[str, trail.Detail]:
+    """What the audit log holds of a model call."""
+    if isinstance(outcome, Reply):
+        return {**described(connection), "outcome": "ok", "tool_calls": len(outcome.calls), **_token_counts(outcome)}
+    return described(connection) | {"outcome": outcome.code if outcome else "cancelled"}
 
 
 def _token_counts(reply: Reply) -> dict[str, int | None]:

@@ -24,6 +24,7 @@ class Purpose(StrEnum):
     CONNECT = "lcxl connect"  # by the Manager: the invitation's exact text
     JOIN = "lcxl join"  # by the agent: the Manager's public key, the challenge's nonce, connection id
     JOINED = "lcxl joined"  # by the Manager: the join's nonce, connection id
+    REDACTED = "lcxl redacted"  # by the agent: connection id, the exact text of an excerpt from its terminal
 
 
 def public_text(key: Ed25519PrivateKey) -> str:

@@ -1,13 +1,25 @@
+from csp.constants import UNSAFE_INLINE
+from csp.decorators import csp_update
 from django.http import HttpResponse
-from django.shortcuts import render
 
+from apps.accounts.access import role_in
+from apps.accounts.models import ADMINS
+from apps.assistant.connections import model_settings
 from apps.devices.access import Right, require
 from apps.devices.models import Device
 from apps.devices.views.detail import frame
-from apps.portal.pages import PageRequest, page
+from apps.portal.pages import PageRequest, page, show
+from edge_agent.protocol.terminal import MAX_QUESTION_CHARS
 
 
+# xterm.js writes its colours and cell sizes into style elements.
+@csp_update({"style-src": [UNSAFE_INLINE]})
 @page("GET")
 def terminal(request: PageRequest, device: Device) -> HttpResponse:
     require(request.actor, device, Right.TERMINAL)
-    return render(request, "connections/terminal.html", frame(request, device, "terminal"))
+    context = frame(request, device, "terminal") | {
+        "model": model_settings(device.org_id),
+        "is_admin": role_in(request.actor, device.org_id) in ADMINS,
+        "max_question": MAX_QUESTION_CHARS,
+    }
+    return show(request, "connections/terminal.html", "connections/terminal_asking.html", context)

@@ -1,0 +1,91 @@
+"""The parent of a terminal's shell. It ends the whole tree when the shell exits or its own input ends.
+
+It is a process of its own, so that it still does so if the connection's process is killed. It reads one line,
+`{"argv", "program", "env", "terminal"}`, and prints the shell's pid and later its exit code.
+"""
+
+import ctypes
+import json
+import os
+import select
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[2]))  # It runs isolated, with no site packages.
+
+from edge_agent.supervisor import system
+
+_PR_SET_CHILD_SUBREAPER = 36
+# For a shell to save its history, and an editor its recovery file.
+HANG_UP_S = 1.0
+KILL_S = 5.0
+
+
+def _start(program: str, argv: list[str], env: dict[str, str], terminal: int) -> int:
+    if pid := os.fork():
+        os.close(terminal)
+        return pid
+    try:
+        os.login_tty(terminal)
+        for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+            signal.signal(number, signal.SIG_DFL)  # An agent under nohup or `&` ignores some, Ctrl-C among them.
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        os.umask(0o022)
+        os.execve(program, argv, env)
+    except OSError as error:
+        os.write(2, f"Cannot start {program}: {error.strerror}.\n".encode())
+    finally:
+        os._exit(127)
+
+
+def _say(number: int) -> None:
+    with suppress(OSError):
+        os.write(1, b"%d\n" % number)
+
+
+def _reap(shell: int) -> tuple[bool, bool]:
+    """Whether the shell was among those that have ended, and whether any process is left."""
+    exited = False
+    try:
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+            if ended[0] == shell:
+                exited = True
+                _say(os.waitstatus_to_exitcode(ended[1]))
+    except ChildProcessError:
+        return exited, False
+    return exited, True
+
+
+def _signal_tree(*numbers: int) -> None:
+    pids = system.descendants({os.getpid()})
+    for number in numbers:
+        system.signal_all(pids, number)
+
+
+def main() -> None:
+    # Whatever detaches becomes this process's child, and stays within reach.
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    shell = _start(**json.loads(sys.stdin.buffer.readline()))
+    _say(shell)
+    signals, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(wake)
+    for number in (signal.SIGCHLD, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    while not _reap(shell)[0]:
+        if 0 in select.select([0, signals], [], [])[0] or signal.SIGTERM in os.read(signals, 4096):
+            break
+
+    _signal_tree(signal.SIGHUP, signal.SIGCONT)
+    began = time.monotonic()
+    # What runs as another user, under sudo, can't be signalled, and is not waited for without end.
+    while _reap(shell)[1] and (waited := time.monotonic() - began) < KILL_S:
+        if waited > HANG_UP_S:
+            _signal_tree(signal.SIGKILL)
+        time.sleep(0.02)
+
+
+if __name__ == "__main__":
+    main()
