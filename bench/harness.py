@@ -20,9 +20,13 @@ class Figure:
     value: float
     unit: str = ""
     at_most: float | None = None
+    at_least: float | None = None
 
     def __str__(self) -> str:
         text = f"{self.label:44}{self.value:8.1f} {self.unit:3}"
+        if self.at_least is not None:
+            verdict = "met" if self.value >= self.at_least else "MISSED"
+            return f"{text} target {self.at_least:g} {self.unit} or more: {verdict}"
         if self.at_most is None:
             return text.rstrip()
         return (
