@@ -1,4 +1,6 @@
 import os
+from functools import partial
+from typing import Any
 
 import django
 from asgiref.sync import sync_to_async
@@ -10,6 +12,7 @@ django.setup(set_prefix=False)
 
 from channels.routing import ProtocolTypeRouter  # noqa: E402
 
+from apps.signaling.downloads import Download  # noqa: E402
 from apps.signaling.routing import sockets  # noqa: E402
 
 
@@ -21,6 +24,13 @@ class _Pages(ASGIHandler):
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
         return await sync_to_async(self.get_response)(request)
+
+    async def send_response(self, response: HttpResponseBase, send: Any) -> None:
+        respond = partial(super().send_response, send=send)
+        if not isinstance(response, Download):
+            await respond(response)
+        elif not await response.relay(respond):
+            await send({"type": "http.response.body", "cut": True})  # See lcxl_site.server.
 
 
 application = ProtocolTypeRouter({"http": _Pages(), "websocket": sockets})

@@ -39,7 +39,9 @@ def _sole_use_of_data_dir() -> IO[str]:
 def serve(host: str, port: int, *, with_agent: bool) -> NoReturn:
     # Before anything else imports Twisted: this installs its asyncio reactor.
     from daphne.endpoints import build_endpoint_description_strings
-    from daphne.server import Server, twisted_loop
+    from daphne.server import twisted_loop
+
+    from lcxl_site.server import Server
 
     address, port = _free_address(host, port)
     os.environ["_LCXL_BOUND_ADDRESS"] = address

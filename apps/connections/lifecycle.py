@@ -7,10 +7,11 @@ from django.db.models import QuerySet
 from django.utils.timezone import now
 from pydantic import BeforeValidator, Field
 
-from apps.accounts.access import signed_in
+from apps.accounts.access import person, signed_in
 from apps.audit import trail
-from apps.audit.actors import SYSTEM, Actor
+from apps.audit.actors import SYSTEM, Actor, Surface
 from apps.audit.kinds import Kind
+from apps.connections import deeds
 from apps.connections.access import RIGHTS
 from apps.connections.models import Connection, invitation_topic
 from apps.core import keys, limits, live
@@ -154,6 +155,9 @@ def end(connection: Connection, reason: str, detail: str = "", *, actor: Actor =
         changed = _rows(connection).exclude(state=State.ENDED).update(**changes)
         connection = _rows(connection).get()
         if changed:
+            for details in deeds.unfinished(connection):  # The device can no longer say how these ended.
+                doer = person(connection.user, Surface.PORTAL)
+                _record(Kind.CONNECTION_USED, connection, doer, **details | {"outcome": "unknown"})
             kind = Kind.CONNECTION_ENDED if connection.opened_at else Kind.CONNECTION_REFUSED
             _record(kind, connection, actor, reason=reason, lasted_s=_seconds_since(connection.opened_at))
             _changed(connection)

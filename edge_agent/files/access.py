@@ -1,5 +1,6 @@
 """From a typed path to an open file, with nothing in between that could lead out of reach."""
 
+import errno
 import hashlib
 import os
 import stat
@@ -61,6 +62,20 @@ def file_in(folder: int, name: str) -> Iterator[tuple[int, os.stat_result]]:
         yield descriptor, status
     finally:
         os.close(descriptor)
+
+
+def require_writable(file: int, path: str) -> None:
+    """A rename asks only the folder, and would get round a file that was made read-only."""
+    if not os.access(f"/proc/self/fd/{file}", os.W_OK):
+        raise Unfit(f"The agent's user may not write to {path}.")
+
+
+def sync_folder(folder: int) -> None:
+    try:
+        os.fsync(folder)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # Not every file system syncs folders.
+            raise
 
 
 def content_of(descriptor: int) -> bytes:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from edge_agent.files.access import Unfit
+from edge_agent.files.moving import rename_new
 
 # These vouch for the old content, and the kernel drops or renews them on any write.
 _NOT_COPIED = frozenset({"security.capability", "security.ima", "security.evm"})
@@ -20,7 +21,8 @@ class Draft:
         self._folder, self._target = folder, target
         # The same for each try, so that the next write clears away what a crash did leave.
         self._name = f".lcxl-{hashlib.sha256(os.fsencode(target)).hexdigest()[:16]}.part"
-        self.discard_name()
+        with suppress(OSError):
+            os.unlink(self._name, dir_fd=folder)
         try:
             self.file, self._named = os.open(".", os.O_WRONLY | os.O_TMPFILE, mode, dir_fd=folder), False
         except OSError as error:
@@ -50,19 +52,34 @@ class Draft:
 
     def add(self) -> None:
         """Fails if the name is taken, which a rename would not."""
-        self._link(self._target)
+        try:
+            self._link(self._target)
+        except PermissionError:  # FAT has no links.
+            if not self._has_name():
+                raise
+            rename_new(self._folder, self._name, self._target)
 
     def replace(self) -> None:
         if not self._named:
             self._link(self._name)
+        elif not self._has_name():
+            raise Unfit("Another write to the same file has begun meanwhile.")
         os.rename(self._name, self._target, src_dir_fd=self._folder, dst_dir_fd=self._folder)
 
     def _link(self, name: str) -> None:
         os.link(f"/proc/self/fd/{self.file}", name, dst_dir_fd=self._folder, follow_symlinks=True)
 
+    def _has_name(self) -> bool:
+        """A later draft for the same target takes the name over."""
+        try:
+            return os.path.samestat(os.lstat(self._name, dir_fd=self._folder), os.fstat(self.file))
+        except FileNotFoundError:
+            return False
+
     def discard_name(self) -> None:
         with suppress(OSError):
-            os.unlink(self._name, dir_fd=self._folder)
+            if self._has_name():
+                os.unlink(self._name, dir_fd=self._folder)
 
 
 @contextmanager

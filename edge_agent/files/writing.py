@@ -3,7 +3,6 @@
 An error before that step is a failure that changed nothing. One after it is an unknown outcome.
 """
 
-import errno
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -17,6 +16,7 @@ from edge_agent.files import access
 from edge_agent.files.access import Unfit
 from edge_agent.files.drafts import Draft, drafted
 from edge_agent.files.editing import edited
+from edge_agent.files.moving import to_trash
 from edge_agent.files.secrecy import is_secret
 from edge_agent.folder import Folder
 from edge_agent.policy import Policy
@@ -69,16 +69,12 @@ class Write:
         self.may_have_changed = True
         try:
             step()
-        except OSError as error:
+        except (OSError, Unfit) as error:
             # A network file system can report an error for a step that it took, so look.
             if isinstance(error, FileExistsError) or self.version_now() == version:
                 self.may_have_changed = False
             raise
-        try:
-            os.fsync(self.folder)
-        except OSError as error:
-            if error.errno != errno.EINVAL:  # Not every file system syncs folders.
-                raise
+        access.sync_folder(self.folder)
 
     def written(self, draft: Draft) -> FileWritten:
         draft.discard_name()  # This moves ctime, and so comes before the version is taken.
@@ -104,9 +100,7 @@ def _edit(given: EditFileInput, write: Write) -> Wire:
     with access.file_in(write.folder, write.real.name) as (file, status):
         if access.version_of(status) != given.version:
             raise ReadError(DeviceReason.FILE_CHANGED, CHANGED)
-        # A rename asks only the folder, and would get round a file that was made read-only.
-        if not os.access(f"/proc/self/fd/{file}", os.W_OK):
-            raise Unfit(f"The agent's user may not write to {given.path}.")
+        access.require_writable(file, given.path)
         content = edited(access.content_of(file), given, write.redactor)
         with drafted(write.folder, write.real.name, 0o600) as draft:
             draft.fill(content)
@@ -117,17 +111,12 @@ def _edit(given: EditFileInput, write: Write) -> Wire:
 
 
 def _trash(given: TrashFileInput, write: Write) -> Wire:
-    # Not the package's own choice of back end: GIO would turn the name into a path again.
-    from send2trash.plat_other import send2trash  # type: ignore[import-untyped]
-
     if Path(given.path).is_symlink():
         raise Unfit("That is a link. Only a regular file, named by its own path, goes to the trash.")
     if write.version_now() is None:
         write.expect(given.version)
     with access.file_in(write.folder, write.real.name):
-        # Send2Trash takes no descriptor. A bare name in this folder can't be led astray by a link further up.
-        os.fchdir(write.folder)
-        write.commit(given.version, lambda: send2trash(write.real.name))
+        write.commit(given.version, lambda: to_trash(write.folder, write.real))
     return FileTrashed(path=given.path)
 
 
@@ -135,7 +124,7 @@ HANDLERS: dict[str, Callable[[Any, Write], Wire]] = {"create_file": _create, "ed
 
 
 def carry_out(plan: Plan, reach: Reach, agent: Folder, secrets: Sequence[str]) -> Ending:
-    """Changes the umask and the working folder, so it needs a process of its own."""
+    """Changes the umask, so it needs a process of its own."""
     write = Write(plan, agent, Guarded(Redactor(secrets)))
     os.umask(0o022)
     try:

@@ -137,7 +137,7 @@ class Deed(Wire):
     """Something done through a connection, for the audit log. It holds no content."""
 
     what: Word = Field(description="`download`, `upload`, `rename`, `new_folder`, `trash` or `control`.")
-    outcome: Word = Field(description="`started`, `succeeded`, `failed` or `cancelled`.")
+    outcome: Word = Field(description="`refused`; or `started`, then `succeeded`, `failed`, `cancelled` or `unknown`.")
     path: PathText | None = None
     new_path: PathText | None = None
     size_bytes: Count | None = None

@@ -39,7 +39,7 @@ PUBLIC = {
     "/setup/<str:token>/",
 }
 # Parameters that are no tenant's.
-WORDS = {"token": ["wrong"]}
+WORDS = {"token": ["wrong"], "line": [new_id("get")]}
 EVENTS = "/ws/events/"
 SIGN_IN = "/accounts/login/"
 

@@ -1,13 +1,40 @@
+from django.core.cache import cache
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from apps.connections.access import access_own_connection
+from apps.connections.models import Connection
+from apps.core import limits
+from apps.core.errors import Conflict
 from apps.devices.access import Right, require
 from apps.devices.models import Device
+from apps.devices.upkeep import agent_line
 from apps.devices.views.detail import frame
 from apps.portal.pages import PageRequest, page
+from apps.signaling.downloads import GONE, Download
+from edge_agent.protocol.terms import ConnectionKind
+
+DOWNLOADS_PER_MINUTE = 600
+EXAMPLE_FOLDER = "/srv"
 
 
 @page("GET")
 def files(request: PageRequest, device: Device) -> HttpResponse:
     require(request.actor, device, Right.FILES)
-    return render(request, "connections/files.html", frame(request, device, "files"))
+    lines = {key: agent_line(device, "config", "set", key) for key in ("read_roots", "write_roots")}
+    context = {"lines": lines, "example": EXAMPLE_FOLDER}
+    return render(request, "connections/files.html", frame(request, device, "files") | context)
+
+
+@page("GET")
+def download(request: PageRequest, connection: Connection, line: str) -> HttpResponse:
+    connection = access_own_connection(request.actor, request.session.session_key, connection.id)
+    if connection.kind != ConnectionKind.FILES or connection.has_ended:
+        raise Conflict(GONE)
+    if request.method == "HEAD":
+        return HttpResponse(content_type="application/octet-stream")
+    limits.spend("downloads", request.actor.id, per_minute=DOWNLOADS_PER_MINUTE)
+    # A browser tries a cut download again by itself, and should hear at once that it has failed.
+    if not cache.add(f"download:{connection.id}:{line}", 1, timeout=24 * 3600):
+        raise Conflict(GONE)
+    return Download(connection, line)

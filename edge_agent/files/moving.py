@@ -1,0 +1,75 @@
+"""Giving something another name, or a place in the trash, without ever replacing what is there."""
+
+import ctypes
+import errno
+import itertools
+import os
+import shutil
+import time
+from pathlib import Path
+from urllib.parse import quote
+
+from edge_agent.files.access import Unfit
+
+_RENAME_NOREPLACE = 1
+# A name may have 255 bytes, and the trash adds a number and `.trashinfo`.
+_TRASH_NAME_BYTES = 230
+
+
+def rename_new(folder: int, name: str, new_name: str) -> None:
+    """Raises FileExistsError."""
+    if renameat2 := getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None):
+        if not renameat2(folder, os.fsencode(name), folder, os.fsencode(new_name), _RENAME_NOREPLACE):
+            return
+        if (code := ctypes.get_errno()) not in (errno.EINVAL, errno.ENOSYS):
+            raise OSError(code, os.strerror(code))
+    # NFS can't do it in one step, and an old C library can't ask.
+    if os.path.lexists(f"/proc/self/fd/{folder}/{new_name}"):
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST))
+    os.rename(name, new_name, src_dir_fd=folder, dst_dir_fd=folder)
+
+
+def to_trash(folder: int, real: Path) -> None:
+    """Send2Trash only finds the trash: its own move takes no descriptor, follows links and fails on a long name."""
+    source = f"/proc/self/fd/{folder}/{real.name}"
+    trash = _trash_for(real.parent, os.lstat(source).st_dev)
+    record = _reserve(trash, real)
+    place = trash / "files" / record.stem
+    try:
+        os.rename(source, place)  # noqa: PTH104
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            record.unlink()
+            raise
+        shutil.move(source, place)  # Another mount of the same disk.
+
+
+def _trash_for(parent: Path, device: int) -> Path:
+    from send2trash import plat_other  # type: ignore[import-untyped]
+
+    home = Path(plat_other.HOMETRASH)
+    try:
+        if next(above for above in (home, *home.parents) if above.exists()).stat().st_dev == device:
+            trash = home
+        else:
+            trash = Path(os.fsdecode(plat_other.find_ext_volume_trash(plat_other.find_mount_point(bytes(parent)))))
+        trash.mkdir(0o700, parents=True, exist_ok=True)
+        for part in ("files", "info"):
+            (trash / part).mkdir(0o700, exist_ok=True)
+    except OSError as error:
+        raise Unfit(f"The agent's user has no trash on that disk, and can't make one: {error.strerror}.") from None
+    return trash
+
+
+def _reserve(trash: Path, real: Path) -> Path:
+    """Writes the record by which a file manager restores it, under a name that is free."""
+    name = Path(os.fsencode(real.name)[:_TRASH_NAME_BYTES].decode(errors="ignore").lstrip(".") or "file")
+    text = f"[Trash Info]\nPath={quote(bytes(real))}\nDeletionDate={time.strftime('%Y-%m-%dT%H:%M:%S')}\n"
+    for number in itertools.count():
+        free = f"{name.stem} {number}{name.suffix}" if number else name.name
+        record = trash / "info" / f"{free}.trashinfo"
+        if not os.path.lexists(trash / "files" / free) and not os.path.lexists(record):
+            break
+    with record.open("x") as file:
+        file.write(text)
+    return record

@@ -1,0 +1,56 @@
+// The device's allowed folders, and the lines that would allow another.
+
+import { byId, copyOf, part } from "./elements.js";
+import { isWithin, join, shown, shownText } from "./names.js";
+
+const field = byId("another-folder");
+const quoted = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'"'"'`)}'`);
+let roots = [];
+let settings = {};
+
+function writeLines() {
+  for (const box of document.querySelectorAll("[data-setting]")) {
+    // `config set` replaces the list, so the line names the present folders too.
+    const folders = [...new Set([...(settings[box.dataset.setting] ?? []), field.value.trim() || field.placeholder])];
+    const value = folders.some((folder) => folder.includes(",")) ? JSON.stringify(folders) : folders.join(",");
+    const line = box.querySelector("code");
+    line.dataset.text = `${box.dataset.line} ${quoted(value)}`;
+    line.replaceChildren(...shownText(line.dataset.text).childNodes);
+  }
+}
+
+field.oninput = writeLines;
+
+function row({ path, read_only, closed }) {
+  const element = copyOf("root-row");
+  const link = element.querySelector("a");
+  link.append(shown(path));
+  if (!closed) link.href = `#${path}`;
+  part(element, "access").replaceChildren(shownText(closed ?? (read_only ? "Read only" : "Read and write")));
+  return element;
+}
+
+export function showRoots(message) {
+  ({ roots, settings } = message);
+  byId("root-list").replaceChildren(...roots.map(row));
+  byId("no-roots").hidden = roots.length > 0;
+  byId("allowing").open = !roots.length;
+  writeLines();
+}
+
+/** The way from the outermost allowed folder that holds this path. */
+export function showCrumbs(path) {
+  const root = roots.find((each) => isWithin(path, each.path))?.path ?? path;
+  const crumbs = path ? [{ path: root, label: root }] : [];
+  for (const name of path.slice(root.length).split("/").filter(Boolean)) {
+    crumbs.push({ path: join(crumbs.at(-1).path, name), label: name });
+  }
+  const links = crumbs.map((crumb) => {
+    const link = Object.assign(document.createElement("a"), { href: `#${crumb.path}` });
+    link.append(shown(crumb.label));
+    return link;
+  });
+  const bar = byId("crumbs");
+  bar.replaceChildren(bar.firstElementChild, ...links);
+  for (const link of bar.children) link.ariaCurrent = link === bar.lastElementChild ? "page" : null;
+}
