@@ -1,7 +1,14 @@
 """A private X server, and programs on it."""
 
 import os
+import queue
 import subprocess
+import threading
+import time
+
+from edge_agent.desktop import pipes
+
+PATIENCE_S = 30
 
 
 class Display:
@@ -60,3 +67,69 @@ class Display:
 
     def __exit__(self, *_):
         self.close()
+
+
+def pumped(items):
+    """A queue that a thread fills from an iterable, and ends with None."""
+    found = queue.SimpleQueue()
+
+    def pump():
+        for item in items:
+            found.put(item)
+        found.put(None)
+
+    threading.Thread(target=pump, daemon=True).start()
+    return found
+
+
+def eventually(check):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (result := check()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return result
+
+
+class Worker:
+    """A desktop worker, with the test as its peer."""
+
+    def __init__(self, display, **env):
+        ours, theirs = os.pipe()
+        ends = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "pass_fds": [theirs]}
+        self.process = display.start(*pipes.worker_command(theirs), env=env, **ends)
+        os.close(theirs)
+        self.packets = pumped(map(pipes.parse_packet, self._bodies(os.fdopen(ours, "rb"))))
+        self._events = pumped(map(pipes.parse_event, self._bodies(self.process.stdout)))
+        self._passed_over = []
+
+    def send(self, *commands):
+        self.process.stdin.write(b"".join(one if isinstance(one, bytes) else pipes.pack(one) for one in commands))
+        self.process.stdin.flush()
+
+    def event(self, kind, **fields):
+        """The oldest event like this that hasn't been returned yet."""
+        while True:
+            for event in self._passed_over:
+                if isinstance(event, kind) and all(getattr(event, name) == value for name, value in fields.items()):
+                    self._passed_over.remove(event)
+                    return event
+            event = self._events.get(timeout=PATIENCE_S)
+            assert event, f"The worker ended after {self._passed_over}"
+            self._passed_over.append(event)
+
+    def packet(self):
+        packet = self.packets.get(timeout=PATIENCE_S)
+        assert packet, f"The worker ended: {self.event(pipes.Problem)}"
+        return packet
+
+    def close(self):
+        self.process.stdin.close()
+        return self.process.wait(PATIENCE_S)
+
+    @staticmethod
+    def _bodies(pipe):
+        with pipe:
+            while header := pipe.read(pipes.LENGTH.size):
+                length = pipes.body_length(header, pipes.MAX_PACKET_BYTES)
+                if len(body := pipe.read(length)) == length:
+                    yield body

@@ -15,6 +15,7 @@ from edge_agent.desktop.worker.picture import BAND, MATRIX, PRIMARIES, RANGE, TR
 
 _TICK = Fraction(1, 30)
 _THREADS = min(4, os.cpu_count() or 1)
+_STARVED = 1000
 
 
 class Encoder:
@@ -87,13 +88,11 @@ class _H264(Encoder):
 class _Vpx(Encoder):
     """libvpx takes a new `qmax` at any frame, and stays at it while it is starved of bits."""
 
-    _STARVED = 1000
     common = {"deadline": "realtime", "lag-in-frames": "0", "static-thresh": "1", "qmin": "0"}
 
     def __init__(self, width: int, height: int) -> None:
         super().__init__(width, height)
-        self._context.bit_rate = self._STARVED
-        self._context.options |= {"minrate": str(self._STARVED), "maxrate": str(self._STARVED)}
+        self._context.bit_rate = _STARVED
 
     def _quantized(self, frame: VideoFrame, regions: list[Region]) -> VideoFrame:
         quantizer = regions[0].quantizer if regions else COARSEST
@@ -110,6 +109,8 @@ class _Vp8(_Vpx):
 class _Vp9(_Vpx):
     library = "libvpx-vp9"
     options = _Vpx.common | {"cpu-used": "8", "tune-content": "screen", "aq-mode": "0", "row-mt": "1"}
+    # Its real-time tools need the constant-rate mode, in which VP8 would lower its quantizer only by steps.
+    options |= {"minrate": str(_STARVED), "maxrate": str(_STARVED)}
 
 
 class _Av1(Encoder):

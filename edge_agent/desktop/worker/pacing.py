@@ -39,6 +39,7 @@ class Pacer:
         # When each band that isn't sharp last changed.
         self._rough: dict[int, float] = {}
         self._bits_paid_at = self._frames_paid_at = self._last_frame_at = -math.inf
+        self._credit_s = _CREDIT_S
 
     def limit(self, bitrate: int, max_fps: int, now: float) -> None:
         # What is owed is paid sooner at a higher rate. At a lower one, it has been sent already.
@@ -53,7 +54,8 @@ class Pacer:
 
     def change_at(self) -> float:
         """The earliest time for a frame that shows a change."""
-        return max(self._bits_paid_at - _CREDIT_S, self._frames_paid_at - (_BURST_FRAMES - 1) / self._max_fps)
+        frame_at = self._frames_paid_at - (_BURST_FRAMES - 1) / self._max_fps
+        return max(frame_at, self._bits_paid_at - self._credit_s)
 
     def unchanged_at(self) -> float:
         """When a frame is due although nothing changed."""
@@ -81,7 +83,14 @@ class Pacer:
         return regions
 
     def spent(self, size: int, now: float, *, changed: bool) -> None:
-        self._bits_paid_at = max(self._bits_paid_at, now) + size * 8 / self._bitrate
+        cost_s = size * 8 / self._bitrate
+        self._bits_paid_at = max(self._bits_paid_at, now) + cost_s
+        # After a wait, scrolling has gone too far for the motion search, so the next frame is large too. Unless there
+        # is credit for that one and another right behind it, every frame from then on would be.
+        if self._bits_paid_at - now > _CREDIT_S:
+            self._credit_s = max(0, _CREDIT_S - 1.5 * cost_s)
+        elif changed:
+            self._credit_s = _CREDIT_S
         self._last_frame_at = now
         if changed:
             self._frames_paid_at = max(self._frames_paid_at, now) + 1 / self._max_fps

@@ -38,6 +38,8 @@ class X11Controls:
             for event in self._x.events(until_look if timeout is None else min(timeout, until_look)):
                 if event.type == self._x.display.extension_event.DisplayCursorNotify[0]:
                     self._pointer.reshaped(event.cursor_serial)
+                elif event.type == X.MappingNotify:
+                    self._pointer.remapped()
                 else:
                     self._giver.handle(event)
                     self._taker.handle(event)

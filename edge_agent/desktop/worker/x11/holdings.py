@@ -54,12 +54,13 @@ class Holdings:
     def _change(self, held: set[int], detail: int, kind: int) -> None:
         if kind in (X.KeyPress, X.ButtonPress):
             held.add(detail)
-            self._note()
-            self._display.xtest_fake_input(kind, detail)
         elif detail in held:
-            self._display.xtest_fake_input(kind, detail)
             held.remove(detail)
-            self._note()
+        else:
+            return
+        # The two leave in one write, so a kill can't come between them.
+        self._display.xtest_fake_input(kind, detail)
+        self._note()
 
     def _note(self) -> None:
         entries = [(X.KeyRelease, key, 0) for key in self.keys] + [(X.ButtonRelease, one, 0) for one in self.buttons]

@@ -29,6 +29,10 @@ class Pointer:
         self._known: tuple[int, int] | None = None
         self._turned = [0, 0]
         self.look_at = 0.0
+        self.remapped()
+
+    def remapped(self) -> None:
+        self._mapping: list[int] = list(self._display.get_pointer_mapping())
 
     def move(self, x: int, y: int, view: Box) -> None:
         self._known = x, y = max(0, min(x, view.right - view.left - 1)), max(0, min(y, view.bottom - view.top - 1))
@@ -79,5 +83,4 @@ class Pointer:
 
     def _physical(self, button: int) -> int:
         """The browser has already applied its user's left-handedness, so the device's must not apply again."""
-        mapping: list[int] = list(self._display.get_pointer_mapping())
-        return mapping.index(button) + 1 if button in mapping else button
+        return self._mapping.index(button) + 1 if button in self._mapping else button
