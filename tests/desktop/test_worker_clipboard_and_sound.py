@@ -1,6 +1,7 @@
 """The worker's clipboard against xclip, and its sound against a private PulseAudio."""
 
 import array
+import contextlib
 import itertools
 import math
 import queue
@@ -11,6 +12,7 @@ from pathlib import Path
 import av
 import psutil
 import pytest
+from Xlib.display import Display as Client
 
 from edge_agent.desktop.pipes import (
     AUDIO_RATE,
@@ -18,6 +20,7 @@ from edge_agent.desktop.pipes import (
     MAX_CLIPBOARD_BYTES,
     Clipboard,
     Listen,
+    Move,
     Problem,
     Ready,
 )
@@ -41,8 +44,10 @@ class Session:
 
     def copy(self, data, target="UTF8_STRING"):
         xclip = ["xclip", "-quiet", "-selection", "clipboard", "-target", target]
-        with self.display.start(*xclip, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL).stdin as pipe:
-            pipe.write(data)
+        owner = self.display.start(*xclip, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        with owner.stdin:
+            owner.stdin.write(data)
+        return owner
 
     def paste(self, target="UTF8_STRING"):
         xclip = ["xclip", "-out", "-selection", "clipboard", "-target", target]
@@ -84,6 +89,17 @@ def test_the_viewers_text_does_not_come_back_when_a_clipboard_manager_takes_it_o
     for text in ("theirs", "theirs", "mine"):
         session.copy(text.encode())
         assert session.worker.event(Clipboard).text == text
+
+
+def test_a_program_keeps_the_clipboard_when_its_own_text_comes_back(session):
+    owner = session.copy(b"cells")
+    assert session.worker.event(Clipboard).text == "cells"
+    session.worker.send(Clipboard(text="cells"), Move(x=7, y=7))
+    with contextlib.closing(Client(session.display.name)) as client:
+        eventually(lambda: client.screen().root.query_pointer().root_x == 7)
+    assert b"STRING" not in session.paste("TARGETS").split()
+    session.display.stop(owner)
+    eventually(lambda: session.worker.send(Clipboard(text="cells")) or session.paste() == b"cells")
 
 
 def test_a_copy_that_is_too_large_or_no_text_is_not_sent(session):

@@ -196,9 +196,16 @@ def test_the_resolution_may_shrink_and_grow(viewer):
     assert viewer.worker.event(Screen, width=320).height == 200
 
 
-def test_a_display_that_cannot_be_used_is_named():
-    with Display((64, 64), depth=16) as shallow, Display((64, 64), options=["-extension", "XTEST"]) as closed:
-        workers = {"depth 24": Worker(shallow), "XTEST": Worker(closed), "no display": Worker(closed, DISPLAY="")}
+def test_a_display_that_cannot_be_used_is_named(tmp_path):
+    # A cookie for any host and any display, as a login manager writes it.
+    cookie = tmp_path / "cookie"
+    cookie.write_bytes(b"\xff\xff\0\0\0\0\0\x12MIT-MAGIC-COOKIE-1\0\x10" + bytes(range(16)))
+    with Display((64, 64), depth=16, options=["-auth", cookie]) as shallow:
+        workers = {
+            "depth 24": Worker(shallow, XAUTHORITY=str(cookie)),
+            "Authorization required": Worker(shallow, XAUTHORITY=str(tmp_path / "missing")),
+            "no display": Worker(shallow, DISPLAY=""),
+        }
         for cause, worker in workers.items():
             assert cause in worker.event(Problem, part="display", fatal=True).detail
             assert worker.process.wait(30) == 1

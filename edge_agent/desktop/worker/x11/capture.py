@@ -1,5 +1,7 @@
 """The screen's pixels by XShm, its changes by XDamage, and its monitors by RandR."""
 
+import contextlib
+
 import mss
 from Xlib import X
 from Xlib.ext import damage, randr
@@ -7,6 +9,9 @@ from Xlib.ext import damage, randr
 from edge_agent.desktop.pipes import Monitor
 from edge_agent.desktop.worker.seam import Box, DisplayError
 from edge_agent.desktop.worker.x11.connection import Connection, while_connected
+
+# A grab fails if the screen shrinks under it, and one change of resolution may be several.
+_TRIES = 5
 
 
 class X11Capture:
@@ -17,6 +22,7 @@ class X11Capture:
         self._damage: Box | None = None
         self._grabber: mss.MSS | None = None
         self._whole = Box(0, 0, 0, 0)
+        self._failures = 0
         self.monitors: list[Monitor] = []
         with while_connected():
             self._display.damage_query_version()
@@ -26,7 +32,8 @@ class X11Capture:
             if hasattr(root, "xrandr_get_monitors"):
                 root.xrandr_select_input(randr.RRScreenChangeNotifyMask | randr.RRCrtcChangeNotifyMask)
             self._lay_out()
-        self.grab(Box(0, 0, 1, 1))
+        while self.grab(Box(0, 0, 1, 1)) is None:
+            pass
 
     @property
     def damaged(self) -> bool:
@@ -58,25 +65,34 @@ class X11Capture:
             return None
         try:
             self._grabber = self._grabber or mss.MSS()
-            return self._grabber.grab(tuple(box)).raw  # type: ignore[arg-type]
+            pixels = self._grabber.grab(box).raw
         except mss.ScreenShotError as error:
-            before = self._whole
+            self._failures += 1
+            self._drop_grabber()
             with while_connected():
                 self._lay_out()
-                if self._whole != before:
+                if self._failures < _TRIES:
                     return None
                 if self._display.query_extension("XWAYLAND"):
                     raise DisplayError("This is a Wayland session. The remote desktop needs an X11 one.") from None
             raise DisplayError(f"The screen can't be captured: {error}.") from None
+        self._failures = 0
+        return pixels
+
+    def _drop_grabber(self) -> None:
+        grabber, self._grabber = self._grabber, None
+        if grabber:
+            # It objects to closing a connection that is already broken.
+            with contextlib.suppress(mss.ScreenShotError):
+                grabber.close()
 
     def _lay_out(self) -> None:
         root = self._x.root
         size = root.get_geometry()
         whole = Box(0, 0, size.width, size.height)
-        if whole != self._whole and self._grabber:
+        if whole != self._whole:
             # Its shared memory has the old size.
-            self._grabber.close()
-            self._grabber = None
+            self._drop_grabber()
         self._whole = whole
         monitors = []
         for found in root.xrandr_get_monitors().monitors if hasattr(root, "xrandr_get_monitors") else []:

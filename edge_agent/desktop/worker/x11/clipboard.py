@@ -14,6 +14,11 @@ from edge_agent.desktop.worker.x11.connection import Connection
 _PIECE = 64 << 10
 # Pastes in progress. A program that dies in one never says so.
 _MAX_TRANSFERS = 8
+_OWNER_CHANGES = (
+    xfixes.XFixesSetSelectionOwnerNotifyMask
+    | xfixes.XFixesSelectionWindowDestroyNotifyMask
+    | xfixes.XFixesSelectionClientCloseNotifyMask
+)
 
 
 class Giver:
@@ -80,19 +85,22 @@ class Taker:
         atom = x.display.get_atom
         self._clipboard, self._incr, self._utf8 = atom("CLIPBOARD"), atom("INCR"), atom("UTF8_STRING")
         self._name = atom("_LCXL_CLIPBOARD")
-        x.display.xfixes_select_selection_input(window, self._clipboard, xfixes.XFixesSetSelectionOwnerNotifyMask)
+        x.display.xfixes_select_selection_input(window, self._clipboard, _OWNER_CHANGES)
         # Each fetch has a window of its own, so that a slow owner's pieces can't get into a later one.
         self._inbox: Any = None
         self._pieces: bytearray | None = None
         self._given: str | None = None
+        # The text of the present owner, if that is another program.
+        self.taken: str | None = None
 
     def expect(self, text: str) -> None:
         """The viewer's text is on the clipboard. A clipboard manager may take it over, and that is no new copy."""
-        self._given = text
+        self._given, self.taken = text, None
         self._finish()
 
     def handle(self, event: Any) -> None:
         if event.type == self._display.extension_event.SetSelectionOwnerNotify[0]:
+            self.taken = None
             self._finish()
             if event.owner and event.owner != self._own:
                 self._inbox = self._root.create_window(0, 0, 1, 1, 0, 0, X.InputOnly, event_mask=X.PropertyChangeMask)
@@ -132,7 +140,7 @@ class Taker:
             detail = f"The text copied on the device is over the clipboard's limit of {MAX_CLIPBOARD_BYTES >> 20} MiB."
             self._report(Problem(part="clipboard", detail=detail))
         elif text and text != self._given:
-            self._given = None
+            self._given, self.taken = None, text
             self._report(Clipboard(text=text))
 
     def _finish(self) -> None:

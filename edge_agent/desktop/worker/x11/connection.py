@@ -6,10 +6,22 @@ import select
 from collections.abc import Iterator
 from typing import Any
 
-from Xlib import error
+from Xlib import error, xauth
 from Xlib.display import Display
 
 from edge_agent.desktop.worker.seam import DisplayError
+
+
+_ANY_HOST = 0xFFFF
+
+
+def _best_cookie(self: Any, family: int, address: bytes, number: int) -> Any:
+    """python-xlib passes over a cookie that is for any host, the only one that fits once the machine is renamed."""
+    self.entries = [(family, address, *entry[2:]) for entry in self.entries if entry[0] == _ANY_HOST] + self.entries
+    return _exact_cookie(self, family, address, number)
+
+
+_exact_cookie, xauth.Xauthority.get_best_auth = xauth.Xauthority.get_best_auth, _best_cookie
 
 
 @contextlib.contextmanager

@@ -61,7 +61,8 @@ class X11Controls:
                     self._pointer.release_all()
                     self._keyboard.release_all()
                     self._holdings.release_abandoned()
-                case Clipboard():
+                # A browser sends back what it was given. Its owner may have it in more forms, such as a table's cells.
+                case Clipboard() if command.text != self._taker.taken:
                     self._taker.expect(command.text)
                     self._giver.give(command.text)
             self._x.display.flush()
