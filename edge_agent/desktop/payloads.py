@@ -49,12 +49,21 @@ def _obus(unit: bytes) -> Iterator[bytes]:
 
 
 def av1(unit: bytes, *, keyframe: bool) -> list[bytes]:
-    """The AV1 RTP specification, with one OBU or a part of one in each packet."""
-    room = MAX_PAYLOAD_BYTES - 1
-    payloads: list[bytes] = []
+    """The AV1 RTP specification. Chromium takes a packet that ends with its OBU for the end of the frame, so every
+    packet but the last ends inside one.
+    """
+    payloads = [bytearray([_AV1_NEW_SEQUENCE if keyframe else 0])]
     for obu in _obus(unit):
-        for start in range(0, len(obu), room):
-            header = 0x10 | (_AV1_CONTINUED if start else 0) | (_AV1_CONTINUES if start + room < len(obu) else 0)
-            header |= _AV1_NEW_SEQUENCE if keyframe and not payloads else 0
-            payloads.append(bytes([header]) + obu[start : start + room])
-    return payloads
+        # The spare bytes are for this length, and for the length and first byte of the next OBU.
+        while len(obu) > (room := max(1, MAX_PAYLOAD_BYTES - len(payloads[-1]) - 8)):
+            payloads[-1] += _with_length(obu[:room])
+            payloads[-1][0] |= _AV1_CONTINUES
+            payloads.append(bytearray([_AV1_CONTINUED]))
+            obu = obu[room:]
+        payloads[-1] += _with_length(obu)
+    return [bytes(payload) for payload in payloads if len(payload) > 1]
+
+
+def _with_length(piece: bytes) -> bytes:
+    size = len(piece)
+    return bytes([size] if size < 0x80 else [size & 0x7F | 0x80, size >> 7]) + piece

@@ -15,11 +15,14 @@ export function wheel(dx, dy) {
 export function watchMouse(screen, hands) {
   const { element } = screen;
   let held = 0;
+  let last = null;
   hands.addEventListener("released", () => (held = 0));
 
   // A second button gives no pointerdown, only a move with other `buttons`.
   function follow(event) {
-    if (event.pointerType === "touch" || !hands.active) return;
+    if (event.pointerType === "touch") return;
+    last = event;
+    if (!hands.active) return;
     if (event.type === "pointerdown") {
       element.setPointerCapture(event.pointerId);
       hands.focus();
@@ -44,7 +47,7 @@ export function watchMouse(screen, hands) {
     if (!hands.active) return;
     event.preventDefault();
     const unit = UNITS[event.deltaMode];
-    hands.send({ type: "move", ...screen.pixel(event) });
+    hands.send({ type: "move", ...screen.pixel(last ?? event) }); // A wheel event's own place is rounded.
     hands.send(wheel(event.deltaX * unit, event.deltaY * unit));
   };
   element.addEventListener("wheel", scroll, { passive: false });

@@ -20,6 +20,7 @@ export function showState({ session, in_control: inControl, holder, codec, codec
   for (const control of document.querySelectorAll("[data-needs-control]")) control.hidden = !inControl;
   fill(part("codec"), codecs.map((name) => [name, CODECS[name]]), codec);
   part("sound").ariaPressed = sound === "on";
+  part("sound").dataset.state = sound;
   if (part("session")) part("session").value = session;
 }
 
