@@ -1,5 +1,6 @@
 """When a schedule falls due. Pure."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cache
@@ -105,4 +106,5 @@ def fold(cron: str, zone: str, first: datetime, until: datetime) -> tuple[dateti
 
 def in_words(cron: str) -> str:
     words: str = CronSim(cron, datetime(2025, 1, 1, tzinfo=UTC)).explain()
-    return words
+    # cronsim ends every number that it doesn't spell out in "th".
+    return re.sub(r"(?<=[2-9])([123])th\b", lambda found: {"1": "1st", "2": "2nd", "3": "3rd"}[found[1]], words)

@@ -91,3 +91,8 @@ def test_a_schedule_that_is_accepted_has_words_and_rising_times(parts, start):
 def test_folding_years_of_minutes_is_bounded_and_finds_the_last():
     until = NOW + timedelta(days=900, seconds=30)
     assert timing.fold("* * * * *", "UTC", NOW, until) == (NOW + timedelta(days=900), timing.MAX_COUNTED)
+
+
+def test_days_in_words_have_their_english_endings():
+    words = timing.in_words("0 9 11,12,13,21,22,23,24,31 * *")
+    assert [day for day in ("11th", "12th", "13th", "21st", "22nd", "23rd", "24th", "31st") if day not in words] == []
