@@ -84,5 +84,5 @@ class Reason(models.TextChoices):
     REDACTION_FAILED = "redaction_failed", "The result could not be redacted, so it stayed on the device."
     FILE_CHANGED = "file_changed", "The file is no longer the version that was read."
     WRITE_ERROR = "write_error", "The device could not make this change."
-    LOST_TRACK = "lost_track", "The device lost track of it. It may have run in full, in part or not at all."
+    LOST_TRACK = "lost_track", "The device lost track of it."
     RESULT_UNAVAILABLE = "result_unavailable", "The result of this read is unavailable."
