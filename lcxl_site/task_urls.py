@@ -25,7 +25,7 @@ of_task = [
     path("delete/", task.delete, name="delete-task"),
     path("run/", task.run_now, name="run-task"),
     path("guided-runs/", task.prepare_guided_run, name="prepare-guided-run"),
-    path("runs/<id:run_id>/", run.detail, name="run"),
+    path("runs/<id:run_id>/", run.detail, name="task-run"),
 ]
 of_run = [
     path("start/", run.start, name="start-run"),

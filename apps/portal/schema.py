@@ -32,7 +32,7 @@ class Models(PydanticExtension):  # type: ignore[no-untyped-call]
         parts = schema.pop("$defs", {})
         enums = {_PREFIX + name: parts.pop(name) for name in list(parts) if "enum" in parts[name]}
         for name, part in _inlined(parts, enums).items():
-            component = ResolvedComponent(name=name, type=ResolvedComponent.SCHEMA, object=name, schema=part)
+            component = ResolvedComponent(name, ResolvedComponent.SCHEMA, part, name)  # type: ignore[no-untyped-call]
             auto_schema.registry.register_on_missing(component)
             if auto_schema.registry[component.key].schema != part:
                 warn(f"Two different models are named {name}.")

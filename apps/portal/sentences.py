@@ -138,7 +138,7 @@ def told(event: Event, names: Mapping[str, str]) -> Told:
 
 def _target(event: Event) -> SafeString:
     if event.target_id.startswith("run_"):
-        return _link("run", event.target_id, event.target_label, str(event.details["task"]))
+        return _link("task-run", event.target_id, event.target_label, str(event.details["task"]))
     if event.target_id.startswith("act_"):
         return _link("action", event.target_id, event.target_label)
     return exact(event.target_label)

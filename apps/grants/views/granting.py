@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db.models import Q
 from django.http import HttpResponse
 from django.urls import reverse
 
@@ -41,7 +42,7 @@ def _verdict(request: PageRequest, name: str, item: Item) -> dict[str, Any]:
 @page("GET")
 def grants(request: PageRequest, org: Organization) -> HttpResponse:
     ended = "ended" in queried(request)
-    rows = visible_grants(request.actor).filter(org=org, live=not ended)
+    rows = visible_grants(request.actor).filter(Q(live=not ended), org=org)
     listed = paged(request, rows.order_by("-created_at"))
     holders = _holders(request, [grant.holder_id for grant in listed.rows])
     context = {

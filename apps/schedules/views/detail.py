@@ -59,9 +59,10 @@ def delete(request: PageRequest, task: Task) -> HttpResponse:
 
 @page("POST")
 def run_now(request: PageRequest, task: Task) -> HttpResponse:
-    return go(request, "run", task.id, made_once(request, "", lambda: controls.run_now(task, actor=request.actor).id))
+    run_id = made_once(request, "", lambda: controls.run_now(task, actor=request.actor).id)
+    return go(request, "task-run", task.id, run_id)
 
 
 @page("POST")
 def prepare_guided_run(request: PageRequest, task: Task) -> HttpResponse:
-    return go(request, "run", task.id, controls.prepare_guided_run(task, actor=request.actor).id)
+    return go(request, "task-run", task.id, controls.prepare_guided_run(task, actor=request.actor).id)
