@@ -24,7 +24,10 @@ def listing(request: PageRequest, org: Organization) -> HttpResponse:
     labels = dict(Notice.Kind.choices)
     context = {
         "org": org,
-        "channels": [(row, [labels.get(event, event) for event in row.events]) for row in rows.order_by("created_at")],
+        "channels": [
+            (row, [label for event, label in labels.items() if event in row.events])
+            for row in rows.order_by("created_at")
+        ],
         "deliveries": Delivery.objects.filter(org=org).order_by("-created_at")[:RECENT_DELIVERIES],
         "events": labels.items(),
         "has_mail": bool(settings.EMAIL_HOST),

@@ -31,6 +31,10 @@ function controlFor(form, name) {
   }
 }
 
+function unfold(control) {
+  control.closest("details")?.setAttribute("open", "");
+}
+
 function showRefusal(source, { detail, fields = {} }) {
   const form = source.closest("form");
   if (!form?.isConnected) return toast(detail);
@@ -40,6 +44,7 @@ function showRefusal(source, { detail, fields = {} }) {
     const text = problems.map(sentence).join(" ");
     if (control) {
       control.setAttribute("aria-invalid", "true");
+      unfold(control);
       (control.closest(".field") ?? control.parentElement).append(problem(text, "field-problem"));
     } else general.push(text);
   }
@@ -85,6 +90,7 @@ on("htmx:sendError", ({ target }) => {
 });
 
 on("say", ({ detail }) => toast(detail.text, "flash"));
+on("invalid", ({ target }) => unfold(target), true);
 on("input", ({ target }) => renewKey(target.closest("form")));
 
 on("htmx:confirm", (event) => {

@@ -1,6 +1,7 @@
 // Live elements: <div id="…" data-live="topic topic" data-src="/address" [data-pace="least ms between fetches"]>.
 // One socket says which topic changed, and each element that named it fetches itself again.
 import { morph } from "./morph.js";
+import { managerTime } from "./times.js";
 
 const CLOSE_FORBIDDEN = 4403;
 const RETRY_MS = 3000;
@@ -51,6 +52,12 @@ export async function refresh(element) {
   }
   state.busy = false;
 }
+
+// Nothing is stored when a thing merely expires, so no topic would say so.
+setInterval(() => {
+  const lapsed = [...document.querySelectorAll("[data-lapses]")].find((each) => Date.parse(each.dataset.lapses) < managerTime());
+  if (lapsed && socket?.readyState === WebSocket.OPEN) refresh(lapsed.closest("[data-live]"));
+}, 1000);
 
 export function subscribe() {
   if (socket?.readyState !== WebSocket.OPEN) return;

@@ -3,7 +3,10 @@
   const system = matchMedia("(prefers-color-scheme: dark)");
   const systemTheme = () => (system.matches ? "dark" : "light");
   const root = document.documentElement;
-  const apply = () => (root.dataset.bsTheme = localStorage.getItem("theme") ?? systemTheme());
+  const apply = () => {
+    root.dataset.bsTheme = localStorage.getItem("theme") ?? systemTheme();
+    root.classList.toggle("dark-mode", root.dataset.bsTheme === "dark"); // Swagger UI's switch.
+  };
 
   apply();
   system.addEventListener("change", apply);

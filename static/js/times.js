@@ -1,5 +1,6 @@
 // <time> elements in the viewer's zone. They count on the Manager's clock, which decides when a proposal expires.
 const offset = Date.parse(document.body.dataset.now) - Date.now();
+export const managerTime = () => Date.now() + offset;
 const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
 const format = (options) => new Intl.DateTimeFormat(undefined, options).format;
 const full = format({ dateStyle: "medium", timeStyle: "medium" });
@@ -13,6 +14,8 @@ const styles = {
   clock: (moment) => (day(moment) === day(Date.now()) ? clock(moment) : dayAndClock(moment)),
   countdown(_, seconds) {
     const left = Math.max(0, Math.floor(seconds));
+    if (left >= 2 * 86400) return `${Math.floor(left / 86400)} days`;
+    if (left >= 3600) return `${Math.floor(left / 3600)} h ${Math.floor((left % 3600) / 60)} min`;
     return `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}`;
   },
   relative(moment, seconds) {
@@ -27,7 +30,7 @@ const styles = {
 export function localize(root) {
   for (const element of root.querySelectorAll("time[data-style]")) {
     const moment = Date.parse(element.dateTime);
-    const text = styles[element.dataset.style](moment, (moment - Date.now() - offset) / 1000);
+    const text = styles[element.dataset.style](moment, (moment - managerTime()) / 1000);
     if (element.textContent !== text) element.textContent = text;
     element.title ||= zoned(moment);
   }

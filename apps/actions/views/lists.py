@@ -45,12 +45,11 @@ def approvals(request: PageRequest, org: Organization) -> HttpResponse:
     shown = {action.id: action for action in (*waiting[:PAGE_SIZE], *settled)}
     requests = visible_requests(request.actor).filter(Q(state="pending") | Q(closed_at__gte=since), org=org)
     cards = [(card.action.created_at, card, None) for card in cards_of(request.actor, shown.values())]
-    askings = [
-        (each.request.created_at, None, each) for each in request_cards(requests.order_by("created_at")[:PAGE_SIZE])
-    ]
+    askings = request_cards(request.actor, requests.order_by("created_at")[:PAGE_SIZE])
     context = {
         "org": org,
-        "cards": sorted([*cards, *askings], key=itemgetter(0)),
+        "cards": sorted([*cards, *((each.request.created_at, None, each) for each in askings)], key=itemgetter(0)),
+        "asked_about": sorted({each.request.device_id for each in askings}),
         "paused": paused_tasks(request.actor, org.id).order_by("name")[:PAGE_SIZE],
         "more": len(waiting) > PAGE_SIZE,
         "since": int(since.timestamp() * 1000),

@@ -53,7 +53,7 @@ def thread_context(
     actions = visible_actions(actor).filter(pk__in=[call.action_id for call in calls if call.action_id])
     cards = {card.action.id: card for card in cards_of(actor, actions)}
     requests = visible_requests(actor).filter(pk__in=[call.request_id for call in calls if call.request_id])
-    askings = {asking.request.id: asking for asking in request_cards(requests)}
+    askings = {asking.request.id: asking for asking in request_cards(actor, requests)}
     tasks = conversation.tasks.select_related("device").in_bulk([call.task_id for call in calls if call.task_id])
     runs = conversation.runs.only("task", "conversation").in_bulk({message.turn.run_id for message in messages} - {""})
 

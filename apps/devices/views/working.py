@@ -36,7 +36,7 @@ def inspect(request: PageRequest, device: Device) -> HttpResponse:
     context = frame(request, device, "inspect")
     in_folders = [read for read in READS.values() if read.resources is ResourceKind.FOLDER]
     if operation in in_folders and device.readiness:
-        context["folders"] = device.readiness.read_roots + device.readiness.write_roots
+        context["folders"] = sorted({*device.readiness.read_roots, *device.readiness.write_roots})
         context["folders_line"] = agent_line(device, "config", "set", "read_roots", "/srv")
     context |= {
         "reads": [read for read in READS.values() if read not in in_folders or "read_files" in context["may"]],

@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from apps.audit.actors import Actor
 from apps.grants.models import PermissionRequest
 from apps.grants.reach import Problem, unreachable
 from apps.grants.requests import Receipt
 from apps.grants.scopes import Item
+from apps.runs.access import visible_runs
+from apps.runs.models import Run
 
 _SHORTER_S = (60, 300, 900, 3600, 8 * 3600, 86_400)
 
@@ -30,10 +33,13 @@ class Line:
 class RequestCard:
     request: PermissionRequest
     lines: list[Line]
+    run: Run | None
 
 
-def request_cards(requests: Iterable[PermissionRequest]) -> list[RequestCard]:
-    return [RequestCard(request, _lines(request)) for request in requests]
+def request_cards(actor: Actor, requests: Iterable[PermissionRequest]) -> list[RequestCard]:
+    listed = list(requests)
+    runs = visible_runs(actor).in_bulk({request.run_id for request in listed} - {""})
+    return [RequestCard(request, _lines(request), runs.get(request.run_id)) for request in listed]
 
 
 def _lines(request: PermissionRequest) -> list[Line]:

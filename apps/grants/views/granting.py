@@ -5,6 +5,7 @@ from typing import Any
 from django.db.models import Q
 from django.http import HttpResponse
 from django.urls import reverse
+from django.utils.timezone import now
 
 from apps.accounts.models import Organization
 from apps.assistant.access import visible_conversations
@@ -49,6 +50,7 @@ def grants(request: PageRequest, org: Organization) -> HttpResponse:
         "org": org,
         "page": listed,
         "ended": ended,
+        "now": now(),
         "grants": [(grant, *holders.get(grant.holder_id, ("", ""))) for grant in listed.rows],
     }
     return show(request, "grants/list.html", "grants/_list.html", context)

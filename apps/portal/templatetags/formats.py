@@ -1,7 +1,7 @@
 """Filters that put values in words. Every template has them."""
 
 import shlex
-from datetime import datetime
+from datetime import UTC, datetime
 
 from django import template
 from django.utils.html import format_html
@@ -16,7 +16,7 @@ register.filter("markdown", markup.markdown)
 register.filter("visible", visible)
 register.filter("argv", shlex.join)
 
-_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
+_UNITS = (("day", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _MODES = {"suggest": "Suggest only", "confirm": "Confirm each command", "standing": "Standing grants allowed"}
 _CLASSES = {"read": "Only reads", "open": "Reaches out", "write": "Makes changes", "destructive": "Destructive"}
 
@@ -43,7 +43,7 @@ def duration(seconds: int) -> str:
     for unit, length in _UNITS:
         count, left = divmod(left, length)
         if count or parts:
-            parts.append(f"{count} {unit}" if count else "")
+            parts.append(f"{count} {'days' if unit == 'day' and count > 1 else unit}" if count else "")
     return " ".join(parts[:2]).strip() or "0 s"
 
 
@@ -59,6 +59,15 @@ def when(moment: datetime | None, style: str = "relative") -> str:
         return ""
     stamp, text = moment.isoformat(timespec="milliseconds"), f"{moment:%Y-%m-%d %H:%M:%S} UTC"
     return format_html('<time datetime="{}" data-style="{}">{}</time>', stamp, style, text)
+
+
+@register.filter
+def device_time(text: str) -> str:
+    """A time that a device gave as text, which may be anything."""
+    try:
+        return when(datetime.fromisoformat(text).astimezone(UTC), "clock")
+    except (ValueError, OverflowError):
+        return markup.exact(text)
 
 
 @register.filter

@@ -61,6 +61,11 @@ def tool_title(name: str) -> str:
 
 
 @register.filter
+def reads_first(operations: list[str]) -> list[str]:
+    return sorted(operations, key=lambda name: changes_things([name]))
+
+
+@register.filter
 def changes_things(operations: list[str]) -> bool:
     return any(OPERATIONS[name].op_class is not OpClass.READ for name in operations if name in OPERATIONS)
 
