@@ -55,7 +55,8 @@ def propose(
         require(actor, device, checks.right_for(OPERATIONS[op].need(typed)))
         if device.actions.filter(state__in=OPEN).count() >= MAX_OPEN_PER_DEVICE:
             raise TooMany(f"The device has {MAX_OPEN_PER_DEVICE} open actions. Decide or stop some first.")
-        plan, policy = checks.classify(device, op, typed), policy_of(device.org_id)
+        within = repeats.plan.within if repeats else None  # Or a link that was refused would now be followed.
+        plan, policy = checks.classify(device, op, typed, within=within), policy_of(device.org_id)
         action = Action(
             org_id=device.org_id,
             device=device,

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from django.utils.text import Truncator
 from pydantic import AfterValidator, StringConstraints
 
-from apps.actions import gate
+from apps.actions import checks, gate
 from apps.actions.models import Action
 from apps.assistant import turns
 from apps.assistant.access import visible_conversations
@@ -83,10 +83,15 @@ def cancel(conversation: Conversation, *, actor: Actor) -> None:
 def propose_again(action: Action, *, actor: Actor) -> Action:
     """Repeat a proposal that never ran. One of the assistant's stays in its conversation, to be explained there.
 
-    One of a run's does not: the run is history, and the new proposal is the person's own.
+    One of a run's does not: the run is history, and the new proposal is the person's own. Nor does a read that needs
+    a grant, since the person's role would then take its result to the model past that grant.
     """
     conversation = visible_conversations(actor).filter(pk=action.conversation_id).first() if actor.is_person else None
-    if conversation is None or action.run_id:
+    if (
+        conversation is None
+        or action.run_id
+        or (action.is_read and checks.needs_grant(action.requester, action.plan.need))
+    ):
         return gate.propose_again(action, actor=actor)
     with trail.changing(action.org_id):
         again = gate.propose_again(action, actor=actor, origin=gate.Origin(conversation.id))

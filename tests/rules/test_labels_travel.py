@@ -89,3 +89,14 @@ def test_labels_travel_a_secret_result_never_goes_to_a_model(world, model):
     world.device.link.serve({"path": "/srv/key", "version": "0" * 16, "bytes": 1, "secret": True, "text": LINE})
     assert statuses(world.owner.follow(conversation))[-1] == "withheld"
     assert not heard(model, LINE)
+
+
+def test_labels_travel_a_read_that_the_person_repeats_is_theirs_alone(world, model):
+    conversation, _ = granted(world, model, exports=[])
+    go_on(world, model, conversation, read_log(), say("It was refused."))
+    world.device.link.tombstone({"id": world.device.link.dispatches()[0].action}, "busy")
+    again = world.owner.do("propose-again", world.owner.follow(conversation)["actions"][0])
+    assert world.device.link.serve(logs(LINE)).plan.within == "/var/log"
+    assert (again["conversation"], world.owner.reload(again)["result"]["lines"]) == (None, [LINE])
+    go_on(world, model, conversation, say("Nothing."))
+    assert not heard(model, LINE)
