@@ -1,11 +1,12 @@
 """The turn loop. Each step is a transaction, and between steps the turn is only a row, so any worker can go on."""
 
 import json
+import logging
 import time
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 
-from django.db import close_old_connections
+from django.db import InterfaceError, OperationalError, close_old_connections, transaction
 from django.db.models import QuerySet
 from django.utils.timezone import now
 
@@ -20,6 +21,8 @@ from apps.audit.actors import SYSTEM
 from apps.audit.kinds import Kind
 from apps.core import keys, live
 from apps.core.errors import Invalid
+
+log = logging.getLogger(__name__)
 
 MAX_ROUNDS = 40
 LEASE = timedelta(seconds=30)
@@ -70,7 +73,7 @@ def advance(turn_id: str) -> None:
     org_id = _load(turn_id).conversation.org_id
     while True:
         with trail.changing(org_id):
-            lease = _claim(_load(turn_id))
+            lease = _claim_or_end(turn_id)
         if lease is None:
             return
         outcome = _ask(lease)
@@ -78,6 +81,18 @@ def advance(turn_id: str) -> None:
             _record_call(lease, outcome)
             if outcome and lease.held().exists():
                 _keep(lease, outcome)
+
+
+def _claim_or_end(turn_id: str) -> _Lease | None:
+    try:
+        with transaction.atomic():
+            return _claim(_load(turn_id))
+    except (InterfaceError, OperationalError):
+        raise  # The database is away, and a scan will take this step again.
+    except Exception:  # The same records would raise at every scan, and the turn would never end.
+        log.exception("Could not go on with %s", turn_id)
+        turns.end(_load(turn_id), Turn.Reason.DAMAGED, actor=SYSTEM)
+        return None
 
 
 def _claim(turn: Turn) -> _Lease | None:

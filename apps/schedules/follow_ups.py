@@ -8,7 +8,7 @@ from pydantic import Field
 
 from apps.assistant import results, tools
 from apps.assistant.models import Call, Turn
-from apps.core.errors import Invalid
+from apps.core.errors import Invalid, parse
 from apps.core.text import one_line
 from apps.schedules.editing import save_draft
 from apps.schedules.inputs import NewTask, Prompt
@@ -33,13 +33,13 @@ def _propose(turn: Turn, call: Call, wanted: FollowUp) -> str:
         conversation=conversation,
         proposed_by_model=turn.model,
     )
-    given = NewTask(
-        name=Truncator(one_line(wanted.prompt[:500])).chars(60)[:100] or "Follow-up",
-        device=conversation.device_id,
-        prompt=wanted.prompt,
-        at=now() + timedelta(minutes=wanted.in_minutes),
-    )
-    call.task_id = save_draft(task, given, actor=turn.assistant).id
+    given = {
+        "name": Truncator(one_line(wanted.prompt[:500])).chars(60)[:100] or "Follow-up",
+        "device": conversation.device_id,
+        "prompt": wanted.prompt,
+        "at": now() + timedelta(minutes=wanted.in_minutes),
+    }
+    call.task_id = save_draft(task, parse(NewTask, given), actor=turn.assistant).id
     return results.noted("proposed", "It is not scheduled yet. The person has been asked to confirm it.")
 
 

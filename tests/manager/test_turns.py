@@ -1,10 +1,13 @@
 """The turn loop's limits, and what happens when a provider or a worker fails."""
 
 import json
+from unittest import mock
 
 import pytest
 from cryptography.fernet import Fernet
+from django.db import OperationalError
 
+from apps.actions import gate
 from apps.assistant import loop, providers
 from apps.assistant.models import ModelSettings
 from apps.assistant.providers import completion
@@ -138,3 +141,26 @@ def test_a_preview_proposed_again_is_explained_in_its_conversation(world, model,
     world.device.link.serve(output("the-output"))
     assert last(world.owner.follow(conversation)) == ("idle", "It ran.")
     assert str(model.requests[2].raw).count("the-output") == 1
+
+
+def test_a_follow_up_with_nothing_to_name_it_by_is_refused(world, model, ask):
+    model.script(call("propose_follow_up", prompt="\u200b", in_minutes=5), say("Sorry."))
+    assert last(ask()) == ("idle", "Sorry.")
+    assert "must not be blank" in str(model.requests[1].tool_results)
+
+
+def test_a_step_that_raises_ends_its_turn_and_is_not_tried_for_ever(world, model, ask, monkeypatch, caplog):
+    monkeypatch.setattr(gate, "record", lambda *args, **details: 1 / 0)
+    model.script(call("exec", command="true"), say("Afresh."))
+    conversation = ask()
+    assert (last(conversation), conversation["actions"]) == (("idle", "records_damaged"), [])
+    assert "ZeroDivisionError" in caplog.text
+    assert last(ask()) == ("idle", "Afresh.")
+
+
+def test_a_step_that_loses_its_database_is_taken_again(world, model, ask):
+    model.script(call("exec", command="true"))
+    with mock.patch.object(gate, "record", side_effect=OperationalError), pytest.raises(OperationalError):
+        ask()
+    world.scan()
+    assert [action["state"] for action in world.owner.get("actions/")["results"]] == ["proposed"]
