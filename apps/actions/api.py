@@ -28,6 +28,16 @@ class Approval(Strict):
     digest: Annotated[str, BeforeValidator(lowered)] = Field(description="The digest of the plan that was reviewed.")
 
 
+class Denial(Strict):
+    digest: Annotated[str, BeforeValidator(lowered)] | None = Field(
+        None, description="If given, it must be the plan's."
+    )
+
+
+class Halt(Denial, stops.StopInput):
+    pass
+
+
 class Requester(Reply):
     kind: str
     id: str
@@ -143,6 +153,11 @@ class _ActionView(ApiView):
         self.body(Empty)
         return action
 
+    def meant(self, action: models.Action, given: Denial) -> models.Action:
+        if given.digest is not None:
+            gate.require_digest(action, given.digest)
+        return action
+
     def current(self, action_id: str, status: int = 200) -> Response:
         under_way = models.Action.objects.filter(pk=action_id, state__in=(State.APPROVED, *IN_FLIGHT))
         action = self.settled(
@@ -177,16 +192,17 @@ class Approve(_ActionView):
 
 
 class Deny(_ActionView):
-    @endpoint("Deny an action", reply=Action)
+    @endpoint("Deny an action", body=Denial, reply=Action)
     def post(self, request: Request, action_id: str) -> Response:
-        gate.deny(self.without_body(), actor=self.actor)
+        gate.deny(self.meant(self.addressed(), self.body(Denial)), actor=self.actor)
         return self.current(action_id)
 
 
 class Stop(_ActionView):
-    @endpoint("Stop an action", body=stops.StopInput, reply=Action, waits=True)
+    @endpoint("Stop an action", body=Halt, reply=Action, waits=True)
     def post(self, request: Request, action_id: str) -> Response:
-        stops.stop(self.addressed(), self.body(stops.StopInput), actor=self.actor)
+        action, given = self.addressed(), self.body(Halt)
+        stops.stop(self.meant(action, given), given, actor=self.actor)
         return self.current(action_id)
 
 

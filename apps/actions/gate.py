@@ -159,13 +159,17 @@ def propose_again(action: Action, *, actor: Actor, origin: Origin = DIRECT) -> A
         )
 
 
+def require_digest(action: Action, digest: str) -> None:
+    if digest != action.digest:
+        raise Conflict("That is not this action's digest. Look at the action again.", code="digest_mismatch")
+
+
 def approve(action: Action, digest: str, *, actor: Actor) -> Action:
     """Allow one dispatch of the plan with this digest. Approving it again changes nothing."""
     with trail.changing(action.org_id):
         action = locked(action)
         require(actor, action.device, Right.APPROVE)
-        if digest != action.digest:
-            raise Conflict("That is not this action's digest. Look at the action again.", code="digest_mismatch")
+        require_digest(action, digest)
         if action.state == State.PROPOSED:
             _approve_or_close(action, actor)
     # Raised after the commit, so that a proposal found to be void stays closed.

@@ -164,3 +164,10 @@ def test_open_actions_on_a_device_are_limited(world, monkeypatch):
     world.owner.propose(world.device, command="true", status=429, code="too_many")
     world.owner.do("deny", first)
     world.owner.propose(world.device, command="true")
+
+
+@pytest.mark.parametrize("verb", ["deny", "stop"])
+def test_deny_and_stop_take_the_digest_that_approve_does(world, verb):
+    action = world.owner.propose(world.device, command="true")
+    world.owner.do(verb, action, {"digest": "0" * 64}, status=409, code="digest_mismatch")
+    assert world.owner.do(verb, action, {"digest": action["digest"].upper()})["state"] == "denied"
