@@ -83,7 +83,7 @@ def _called_off(run: Run) -> bool:
     if task.published_at is None or task.revision != run.task_revision:
         return True
     if run.trigger == Run.Trigger.SCHEDULE:
-        return task.state == Task.State.PAUSED
+        return task.state == Task.State.PAUSED or not task.falls_due_at(run.due_at)
     return lifecycle.unfit(task) is not None  # A paused task can still be run by hand.
 
 

@@ -120,6 +120,13 @@ class Task(models.Model):
     def topics(self) -> tuple[str, ...]:
         return self.id, f"{self.org_id}.tasks", *filter(None, [self.conversation_id])
 
+    def falls_due_at(self, moment: datetime) -> bool:
+        """By the schedule as it is now, which may have been edited since."""
+        if self.at:
+            return moment == self.at
+        # From well before, so that a change of the clocks is met as the scan met it.
+        return timing.fold(self.cron, self.timezone, moment - timedelta(hours=2), moment)[0] == moment
+
     def times_after(self, moment: datetime, count: int = 10) -> list[datetime]:
         """A single time stays due until it has had its run, however late that is."""
         if self.at:

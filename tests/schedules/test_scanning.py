@@ -19,6 +19,7 @@ from tests.support.scheduling import (
     automation,
     carry_out,
     do,
+    edit,
     fresh,
     new_task,
     next_run,
@@ -193,3 +194,19 @@ def test_a_run_and_its_turn_are_claimed_together_and_by_one_of_many_scanners(wor
     assert [len(runs_of(world, task)) for task in (agentic, *plain)] == [2, 1, 1, 1]
     assert (Turn.objects.count(), Action.objects.filter(op="exec").count(), len(model.requests)) == (2, 3, 4)
     assert notices() == ["approval_waiting"] * 3
+
+
+@pytest.mark.parametrize("field", ["at", "cron"])
+def test_moving_a_task_calls_off_the_run_that_waits_from_its_old_time(world, field):
+    def schedule(minutes):
+        moment = now() + timedelta(minutes=minutes)
+        return {field: moment.isoformat() if field == "at" else f"{moment.minute} {moment.hour} * * *"}
+
+    task, run = queued_offline(world, **schedule(30))
+    edit(world.owner, task, name="Renamed")
+    assert state(world, run) == ("queued", "device_offline")
+    edit(world.owner, task, **schedule(300))
+    world.device.connect()
+    after(world, 10)
+    assert (state(world, run), state(world, task)) == (("cancelled", "task_changed"), ("active", None))
+    assert not Action.objects.exists()
