@@ -43,6 +43,8 @@ def cleaned(operations: list[str], resources: list[str]) -> list[str]:
     kinds = kinds_of(operations)
     if kinds and not resources:
         raise ValueError("resources must name at least one thing, since an empty scope is no access")
+    if not kinds:  # A name would be read as a limit, and these operations honour none.
+        return [ANY] if ANY in resources else []
     if ResourceKind.COMMAND in kinds:
         if len(operations) > 1 or ANY in resources:
             raise ValueError("exec takes an item of its own, with exact commands or template names as its resources")
@@ -122,8 +124,10 @@ def narrowed(asked: Item, verdict: Verdict) -> Item:
     for field in ("operations", "exports"):
         if extra := set(getattr(item, field)) - set(getattr(asked, field)):
             raise ValueError(f"{field} can only be narrowed, and {min(extra)} was not asked for")
+    kinds = kinds_of(item.operations)
+    if not kinds and set(verdict.resources or ()) - set(asked.resources):
+        raise ValueError("resources can't limit these operations, which are about the device as a whole")
     for resource in set(item.resources) - set(asked.resources):
-        kinds = kinds_of(item.operations) or {ResourceKind.COMMAND}
         if not all(any(covers(whole, resource, kind) for whole in asked.resources) for kind in kinds):
             raise ValueError(f"resources can only be narrowed, and {resource} is outside what was asked for")
     for field in ("uses", "lifetime_s"):

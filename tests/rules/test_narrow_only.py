@@ -80,3 +80,10 @@ def test_narrow_only_readiness_is_checked_again(world, model, change):
     decide(world.owner, request, status=409, code="device_not_ready")
     assert not Grant.objects.exists()
     assert decide(world.owner, request, {"approve": False})["denied"] == ["1"]
+
+
+def test_narrow_only_no_resource_is_shown_or_taken_as_a_limit_where_it_is_none(world, model):
+    _, request = requested(world, model, {"operations": ["container_list"], "resources": ["db", "web"]})
+    assert request["items"][0]["resources"] == []
+    assert "resources" in decide(world.owner, request, {"resources": ["web"]}, status=400)["detail"]
+    assert decide(world.owner, request)["granted"][0]["item"]["resources"] == []
