@@ -7,6 +7,7 @@ import threading
 import time
 
 import httpx2
+from cryptography.fernet import InvalidToken
 from django.conf import settings
 from django.core.mail import EmailMessage
 
@@ -52,7 +53,11 @@ def _mail(message_id: str, message: Message, address: str) -> None:
 def _post(message_id: str, message: Message, channel: Channel) -> None:
     """Signed as the Standard Webhooks specification says, so that its libraries can verify it."""
     body, timestamp = canonical(message.as_json()), str(int(time.time()))
-    key = base64.b64decode(keys.decrypt(channel.encrypted_secret).removeprefix(SECRET_PREFIX))
+    try:
+        url, secret = keys.decrypt(channel.encrypted_url), keys.decrypt(channel.encrypted_secret)
+    except InvalidToken:
+        raise NotDelivered("The Manager's encryption key has changed. Remove this webhook and add it again.") from None
+    key = base64.b64decode(secret.removeprefix(SECRET_PREFIX))
     signature = hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
     headers = {
         "Content-Type": "application/json",
@@ -69,7 +74,7 @@ def _post(message_id: str, message: Message, channel: Channel) -> None:
             outbound.client(
                 allow_private=settings.ALLOW_PRIVATE_ENDPOINTS, timeout=TIMEOUT_S, abandoned=too_slow
             ) as http,
-            http.stream("POST", keys.decrypt(channel.encrypted_url), content=body, headers=headers) as response,
+            http.stream("POST", url, content=body, headers=headers) as response,
         ):
             status = response.status_code
     except outbound.AddressRefused as refusal:

@@ -1,9 +1,10 @@
 import pytest
+from cryptography.fernet import Fernet
 from standardwebhooks import Webhook
 
 from apps.accounts.models import User
 from apps.notifications import outbox, senders
-from apps.notifications.models import Delivery
+from apps.notifications.models import Channel, Delivery
 from lcxl_site import mail
 from tests.support.stack import free_port
 from tests.support.world import output, race, stored
@@ -167,3 +168,10 @@ def test_the_mail_setting_as_people_write_it():
         assert "hunter" not in str(error.value)
     with pytest.raises(ValueError, match="one address"):
         mail.sender("nobody")
+
+
+def test_a_webhook_whose_key_was_lost_says_so(world, hook):
+    channel = add_channel(world, url=hook.url)
+    Channel.objects.update(encrypted_secret=Fernet(Fernet.generate_key()).encrypt(b"whsec_").decode())
+    assert "encryption key has changed" in str(try_out(world, channel))
+    assert not hook.received
