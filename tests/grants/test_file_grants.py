@@ -53,3 +53,15 @@ def test_a_narrowed_folder_confines_listing_reading_and_editing(fresh_manager, m
     assert not heard(model, secret)
     assert not heard(model, "outside the grant")
     assert conversation["grants"][0]["uses_left"] == 3
+
+
+def test_an_admin_sees_nothing_of_the_files_on_another_persons_device(world):
+    device = world.operator.add_device(read_roots=["/srv"])
+    read, other = (
+        world.operator.propose(device, "read_file", path="/srv/a"),
+        world.operator.propose(device, "system_info"),
+    )
+    for caller in (world.admin, world.admin.new_token()):
+        caller.get(f"actions/{read['id']}/", status=404)
+        assert [action["id"] for action in caller.get("actions/")["results"]] == [other["id"]]
+    assert world.operator.new_token().reload(read)["id"] == read["id"]
