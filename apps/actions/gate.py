@@ -77,7 +77,10 @@ def propose(
             if action.grant is None and checks.needs_grant(actor, plan.need):
                 found = checks.Obstacle(Reason.NO_GRANT)
         action.frozen_plan, action.digest = plan.as_json(), plan.digest
-        _begin(action, found, origin.decide_by or now() + timedelta(seconds=policy.approval_ttl_s))
+        shortly = now() + timedelta(seconds=policy.approval_ttl_s)
+        decide_by = origin.decide_by or shortly
+        # Approved in advance, it needs nobody, so it is still sent once the run's wait for a person is over.
+        _begin(action, found, max(decide_by, shortly) if action.grant and action.grant.standing else decide_by)
     return action
 
 

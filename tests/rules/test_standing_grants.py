@@ -3,7 +3,7 @@
 import pytest
 
 from apps.grants.models import Grant
-from tests.support.granting import go_on, revoke, standings
+from tests.support.granting import go_on, pass_time, revoke, standings
 from tests.support.model_server import call, say
 from tests.support.scheduling import (
     HOUR,
@@ -104,3 +104,14 @@ def test_standing_grants_are_checked_again_at_dispatch(world, change, reason):
     change(world, task)
     assert world.device.link.dispatches() == []
     assert (standings(fresh(world, run)), state(world, run)) == ([("not_started", reason)], ("failed", "not_started"))
+
+
+def test_standing_grants_serve_a_run_that_outlasts_its_wait_for_a_person(world, model):
+    task, _ = standing_automation(world, model)
+    edit(world.owner, task, window_s=60)
+    model.script(call("exec", **RESTART), say("Restarted."))
+    run = do(world.owner, "run", task)
+    pass_time(world, 61)
+    world.work()
+    assert [seal.standing for seal in world.device.link.dispatches()] == [True]
+    assert state(world, run) == ("running", None)
