@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+from tests.notifications.conftest import hook  # noqa: F401
 from tests.support.browser import chromium, share_session, window
 
 _numbers = itertools.count(1)

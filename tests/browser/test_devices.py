@@ -6,7 +6,8 @@ import psutil
 from playwright.sync_api import expect
 
 from edge_agent.protocol.operations import OPERATIONS
-from tests.support.browser import PHONE, button, copied, follow, refused, submit
+from edge_agent.protocol.terms import OpClass
+from tests.support.browser import button, copied, fits_a_phone, follow, refused, submit
 from tests.support.stack import Agent, eventually
 
 
@@ -17,8 +18,9 @@ def propose(page, device, command):
     return page.get_by_role("article").filter(has_text=command)
 
 
-def test_every_read_shows_its_result_or_says_why_not(page, owner):
-    device = owner.add_device()
+def test_every_read_shows_its_result_or_says_why_not(page, owner, tmp_path):
+    (tmp_path / "notes.txt").write_text("first line\nthe needle\n")
+    device = owner.add_device(read_roots=[str(tmp_path)])
     (device.home / "big.bin").write_bytes(b"x" * (2 << 20))
     page.goto(f"/devices/{device.id}/")
     expect(page.get_by_role("meter", name="Memory")).to_be_visible()
@@ -34,16 +36,21 @@ def test_every_read_shows_its_result_or_says_why_not(page, owner):
         "network_ports": {"Limit": "1000"},
         "disk_usage": {"Path": str(device.home)},
         "container_logs": {"Container": "no-such-container"},
+        "list_files": {"Path": str(tmp_path)},
+        "search_files": {"Path": str(tmp_path), "Contains": "NEEDLE"},
+        "read_file": {"Path": str(tmp_path / "notes.txt")},
     }
     shown = {"process_list": str(device.process.pid), "network_ports": str(owner.manager.port), "disk_usage": "2.0 MiB"}
-    for name in OPERATIONS.keys() - {"exec", "system_info"}:
+    shown |= {"list_files": "notes.txt", "search_files": "the needle", "read_file": "first line"}
+    reads = {name for name, operation in OPERATIONS.items() if operation.op_class is OpClass.READ}
+    for name in reads - {"system_info"}:
         page.goto(f"/devices/{device.id}/inspect/?op={name}")
         for label, value in inputs.get(name, {}).items():
             page.get_by_label(label, exact=True).fill(value)
         button(page, "Read").click()
         expect(result.locator("table, pre, .note").first).to_be_visible()
         expect(result).to_contain_text(shown.get(name, ""))
-    assert sorted(action["op"] for action in owner.get("actions/")["results"]) == sorted(OPERATIONS.keys() - {"exec"})
+    assert sorted(action["op"] for action in owner.get("actions/")["results"]) == sorted(reads)
 
 
 def test_a_template_names_a_bad_value_beside_its_field_and_then_runs(page, owner):
@@ -214,8 +221,7 @@ def test_no_page_is_wider_than_a_phone(page, owner):
     ran = owner.run(device, f"echo {'y' * 300}")
     owner.propose(device, command=f"echo {'z' * 300}")
     read = owner.propose(device, "process_list")
-    page.set_viewport_size(PHONE)
-    settings = [f"settings/{name}" for name in ("model", "policy", "templates", "api-tokens")]
+    settings = [f"settings/{name}" for name in ("model", "policy", "templates", "notifications", "api-tokens")]
     for path in (
         *(
             f"/orgs/{owner.org}/{name}/"
@@ -225,4 +231,4 @@ def test_no_page_is_wider_than_a_phone(page, owner):
         *(f"/actions/{action['id']}/" for action in (ran, read)),
     ):
         page.goto(path)
-        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], path
+        fits_a_phone(page)

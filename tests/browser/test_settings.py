@@ -1,5 +1,6 @@
 import httpx2
 from playwright.sync_api import expect
+from standardwebhooks import Webhook
 
 from tests.support.browser import button, copied, follow, logging, refused, share_session, sign_in, submit, window
 from tests.support.model_server import say
@@ -99,6 +100,29 @@ def test_the_chooser_the_theme_and_the_api_reference(page, owner):
     page.goto("/api/docs/")
     page.get_by_text("List devices").click()
     expect(button(page, "Try it out")).to_be_visible()
+
+
+def test_a_webhook_is_added_tested_and_removed(page, owner, hook):
+    page.goto(f"/orgs/{owner.org}/settings/notifications/")
+    page.get_by_label("Webhook URL").fill(hook.url)
+    page.get_by_label("Task recovered").uncheck()
+    button(page, "Add channel").click()
+    secret = copied(page, page.locator("#new-token"))
+    expect(page.locator("#listing")).to_contain_text("Outcome unknown, Task paused.")
+    button(page, "Send a test").click()
+    expect(page.get_by_text("The test message was accepted.")).to_be_visible()
+    [(headers, body)] = hook.received
+    assert Webhook(secret).verify(body, headers)["type"] == "test"
+
+    page.reload()
+    assert not [text for text in (secret, "PATH-SECRET") if text in page.content()]
+    hook.status = 500
+    with refused(page, 409):
+        button(page, "Send a test").click()
+        expect(page.get_by_role("alert")).to_have_text("The webhook answered with HTTP 500.")
+    button(page, "Remove").click()
+    button(page.get_by_role("dialog"), "Remove").click()
+    expect(page.get_by_text("There are no channels yet")).to_be_visible()
 
 
 def test_a_new_password_ends_the_pages_of_other_sessions(page, owner, browser):

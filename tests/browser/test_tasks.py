@@ -8,8 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
-from tests.support.browser import PHONE, button, copied, follow, refused, share_session, submit, window
-from tests.support.granting import decide
+from tests.support.browser import button, copied, fits_a_phone, follow, refused, share_session, submit, window
 from tests.support.model_server import call, say
 from tests.support.stack import eventually
 
@@ -21,13 +20,6 @@ def add_template(owner, name, argv, **more):
 def the_task(owner):
     [task] = owner.get("tasks/")["results"]
     return task
-
-
-def fits_a_phone(page):
-    size = page.viewport_size
-    page.set_viewport_size(PHONE)
-    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], page.url
-    page.set_viewport_size(size)
 
 
 def test_an_automation_from_its_guided_run_to_a_finding(page, owner, model, tmp_path):
@@ -71,7 +63,9 @@ def test_an_automation_from_its_guided_run_to_a_finding(page, owner, model, tmp_
     submit(page, "Start")
     expect(page.locator(".run-state")).to_have_text("Waiting for you")
     fits_a_phone(page)
-    decide(owner, owner.get("permission-requests/")["results"][0], {"uses": 2})
+    page.get_by_text("Narrow it").click()
+    page.get_by_label("Calls", exact=True).fill("2")
+    button(page, "Allow").click()
     expect(page.get_by_text("Which one is it?")).to_be_visible()
 
     model.script(refresh, say("It is fresh again."))
@@ -103,13 +97,19 @@ def test_an_automation_from_its_guided_run_to_a_finding(page, owner, model, tmp_
     expect(page.locator(".times li")).to_have_count(10)
 
     task = the_task(owner)
-    model.script(read, refresh, say("Refreshed overnight."))
+    model.script(read, call("container_list"), refresh, say("Refreshed overnight."))
     owner.request("PATCH", f"tasks/{task['id']}/", {"at": (datetime.now(UTC) + timedelta(seconds=1)).isoformat()})
     scheduled = page.get_by_role("row").filter(has_text="Scheduled")
-    expect(scheduled).to_contain_text("An action is waiting for approval")
+    expect(scheduled).to_contain_text("The assistant is asking for permissions")
     fits_a_phone(page)
-    follow(page, "Scheduled", within=scheduled)
+    follow(page, "Approvals")
+    follow(page, "a run of Nightly check")
     expect(page.locator(".call .state")).to_have_text("Succeeded")
+    button(page, "Deny").click()
+    expect(page.get_by_role("article", name="Permission request")).to_contain_text(
+        re.compile(r"Not granted\s+Containers")
+    )
+    expect(page.get_by_text(re.compile(r"Expires in 23 h \d+ min"))).to_be_visible()
     expect(page.get_by_text("This assistant is an AI")).to_be_visible()
     expect(page.get_by_label("Message")).to_have_count(0)
     fits_a_phone(page)
@@ -123,6 +123,9 @@ def test_an_automation_from_its_guided_run_to_a_finding(page, owner, model, tmp_
     owner.request("PATCH", f"tasks/{task['id']}/", {"cron": task["cron"]})
     model.script(refresh)
     follow(page, "Nightly check")
+    follow(page, "Scheduled", within=scheduled)
+    expect(page.get_by_text("Refreshed overnight.")).to_be_visible()
+    follow(page, "Nightly check")
     submit(page, "Run now")
     button(page, "Approve").click()
     os.kill(int(eventually(lambda: pid.exists() and pid.read_text().strip())), signal.SIGKILL)
@@ -132,6 +135,7 @@ def test_an_automation_from_its_guided_run_to_a_finding(page, owner, model, tmp_
     expect(button(page, "Resume")).to_have_count(0)
     fits_a_phone(page)
     follow(page, "Look into the run")
+    assert page.locator("#reconcile").inner_text().count("may have run") == 1
     button(page, "Ask the device again").click()
     expect(page.get_by_text("The device is being asked")).to_be_visible()
     page.get_by_label("It happened").check()

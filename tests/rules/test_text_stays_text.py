@@ -12,11 +12,24 @@ from apps.core.text import is_invisible, visible
 from apps.portal.markup import exact, markdown
 from edge_agent.protocol import frames
 from edge_agent.protocol.operations import OPERATIONS
+from tests.support.granting import decide
 from tests.support.model_server import call, reply, say
 from tests.support.routes import all_routes, fill, fillings, parameters
 from tests.support.world import FACTS, HEALTH, output
 
 HOSTILE = """"'><evil evil=1>&amp;{{ 6|add:1 }}"""
+FOLDER = f"/{HOSTILE}"
+FILE = {"path": f"{FOLDER}/{HOSTILE}"}
+INPUTS = {
+    "container_logs": {"container": "web"},
+    "recent_logs": {"contains": HOSTILE},
+    "list_files": FILE,
+    "search_files": FILE | {"contains": HOSTILE},
+    "read_file": FILE,
+    "create_file": FILE | {"content": HOSTILE},
+    "edit_file": FILE | {"version": "0" * 16, "old_text": HOSTILE, "new_text": HOSTILE * 2},
+    "trash_file": FILE | {"version": "0" * 16},
+}
 
 
 class Markup(HTMLParser):
@@ -38,6 +51,8 @@ def example(schema, definitions):
     schema = schema.get("anyOf", [schema])[0]
     if "$ref" in schema:
         return example(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    if "enum" in schema:
+        return schema["enum"][0]
     if schema["type"] == "object":
         return {name: example(field, definitions) for name, field in schema["properties"].items()}
     if schema["type"] == "array":
@@ -45,22 +60,61 @@ def example(schema, definitions):
     return {"string": HOSTILE, "boolean": True}.get(schema["type"], 1)
 
 
-def hostile_reads(owner, device):
+def hostile_operations(owner, device):
     for name, operation in OPERATIONS.items():
         if name != "exec":
-            inputs = {"container_logs": {"container": "web"}, "recent_logs": {"contains": HOSTILE}}.get(name, {})
-            yield owner.propose(device, name, **inputs)["id"]
+            action = owner.propose(device, name, **INPUTS.get(name, {}))
+            if action["state"] == "proposed":
+                owner.approve(action)
             schema = operation.output.model_json_schema()
-            device.link.serve(example(schema, schema.get("$defs")))
+            text = {"binary": False} if name == "read_file" else {}
+            device.link.serve(example(schema, schema.get("$defs")) | text)
+            assert owner.reload(action)["state"] == "succeeded", name
+            yield action["id"]
+
+
+def hostile_grants(owner, device, model):
+    """Conversations: one with a decided request and a follow-up, and one with a request that waits."""
+    items = [{"operations": ["read_file"], "resources": [FOLDER]}, {"operations": ["exec"], "resources": [HOSTILE]}]
+    asking = call("request_permissions", items=items, reason=HOSTILE)
+    model.script(asking, call("propose_follow_up", prompt=HOSTILE, in_minutes=5), say(HOSTILE))
+    decided = owner.ask(device, HOSTILE)
+    decide(owner, decided["permission_requests"][0])
+    owner.world.work()
+    model.script(call("request_permissions", items=[items[0] | {"resources": [f"/else{FOLDER}"]}]))
+    return [decided["id"], owner.ask(device, HOSTILE)["id"]]
+
+
+def hostile_runs(owner, device, model):
+    """A template task's run with a finding, and a guided run that has ended."""
+    common = {"device": device.id, "name": HOSTILE, "cron": "0 3 * * *"}
+    task = owner.post("tasks/", common | {"template": "a", "params": {"who": HOSTILE}})
+    owner.post(f"tasks/{task['id']}/publish/")
+    run = owner.post(f"tasks/{task['id']}/run/")
+    owner.world.work()
+    [action] = owner.get(f"runs/{run['id']}/")["actions"]
+    owner.approve(action)
+    device.link.dispatches()
+    device.link.end(action, "unknown", reason="lost_track", detail=HOSTILE)
+    owner.world.work()
+    owner.post(f"runs/{run['id']}/reconcile/", {"happened": True, "note": HOSTILE})
+
+    automation = owner.post("tasks/", common | {"prompt": HOSTILE})
+    guided = owner.post(f"tasks/{automation['id']}/guided-runs/")
+    model.script(say(HOSTILE))
+    owner.post(f"runs/{guided['id']}/start/")
+    owner.world.work()
+    return [run["id"], guided["id"]]
 
 
 def hostile_tenant(world, model):
     owner = world.add_org(HOSTILE, "hostile@example.com")
-    device = owner.add_device(HOSTILE, connect=False, shells={"bash": f"/{HOSTILE}", HOSTILE: "/bin/sh"}, locked=False)
+    shells = {"bash": f"/{HOSTILE}", HOSTILE: "/bin/sh"}
+    device = owner.add_device(HOSTILE, connect=False, shells=shells, locked=False, write_roots=[FOLDER])
     facts = {name: HOSTILE for name, value in FACTS if isinstance(value, str)}
     disk = example(frames.Disk.model_json_schema(), {})
     device.connect(facts=frames.Facts(**facts, cli=[HOSTILE]), health=frames.Health(**dict(HEALTH) | {"disks": [disk]}))
-    actions = list(hostile_reads(owner, device))
+    actions = list(hostile_operations(owner, device))
 
     params = {"who": {"type": "choice", "choices": [HOSTILE], "description": HOSTILE}}
     owner.add_template("a", ["echo", HOSTILE, "{who}"], description=HOSTILE, params=params, **{"class": "read"})
@@ -76,12 +130,16 @@ def hostile_tenant(world, model):
     model.script(reply(HOSTILE, [call("system_info", **{HOSTILE: HOSTILE})]), say(HOSTILE))
     owner.connect_model(model)
     conversation = owner.ask(device, HOSTILE)
+    conversations = [conversation["id"], *hostile_grants(owner, device, model)]
+    runs = hostile_runs(owner, device, model)
     owner.new_token(HOSTILE).propose(device, template="uptime")
     return owner, {
         "org_id": [owner.org],
         "device_id": [device.id],
         "action_id": [*actions, ended["id"], running["id"], lost["id"]],
-        "conversation_id": [conversation["id"]],
+        "conversation_id": conversations,
+        "task_id": [task["id"] for task in owner.get("tasks/")["results"]],
+        "run_id": runs,
         "token_id": [owner.enrollment_token()["id"]],
     }
 
@@ -98,7 +156,7 @@ def test_text_stays_text_on_every_page(world, model):
             page = Markup(response.content.decode())
             assert not [tag for tag, attributes in page.tags if tag == "evil" or "evil" in attributes], path
             showing += HOSTILE in page.text
-    assert showing > 35
+    assert showing > 65
 
 
 def test_text_stays_text_because_no_page_may_run_or_load_anything_foreign(world):

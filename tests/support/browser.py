@@ -103,6 +103,15 @@ def copied(page, scope):
     return page.evaluate("navigator.clipboard.readText()")
 
 
+def fits_a_phone(page):
+    """Nothing needs sideways scrolling: neither the page nor a row of tabs."""
+    size = page.viewport_size
+    page.set_viewport_size(PHONE)
+    too_wide = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).map(box => box.ariaLabel ?? 'page')"
+    assert page.locator("html, .tabs").evaluate_all(too_wide) == [], page.url
+    page.set_viewport_size(size)
+
+
 def words_of(response):
     """The text of a page from Django's test client, without its markup."""
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.content.decode())).split())
