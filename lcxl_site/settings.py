@@ -1,4 +1,4 @@
-"""Django's settings, from the `LCXL_*` environment. docs/configuration.md lists what an operator can set."""
+"""Django's settings, from the `LCXL_*` environment. docs/running.md lists what an operator can set."""
 
 import base64
 import ipaddress
