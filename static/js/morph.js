@@ -37,6 +37,7 @@ export function morph(element, html) {
         old.appendData(fresh.data.slice(old.length)); // Replacing the text would drop a selection in it.
         return false;
       }
+      if (old.matches?.("[data-copied]") && fresh.matches("[data-copy]")) return false;
       // A live element inside keeps itself current, and may be ahead of this copy.
       return old === element || !old.dataset?.live || old.id !== fresh.id;
     },

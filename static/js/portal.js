@@ -33,7 +33,11 @@ async function copy(button) {
   else document.execCommand("copy");
   const label = button.querySelector("span");
   label.textContent = "Copied";
-  setTimeout(() => (label.textContent = "Copy"), 2000);
+  button.dataset.copied = "";
+  setTimeout(() => {
+    label.textContent = "Copy";
+    delete button.dataset.copied;
+  }, 5000);
 }
 
 function closeMenus(except) {
