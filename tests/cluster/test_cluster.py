@@ -190,7 +190,7 @@ def test_links_pages_and_waits_hear_wake_ups_again_after_a_redis_restart(cluster
     owner, marker = cluster.owner, cluster.base / "go-on"
     waited = owner.approve(owner.propose(cluster.device, command=f"until [ -e {marker} ]; do sleep 0.1; done"))
     shown = owner.propose(cluster.device, command="true")
-    topics = [waited["id"], shown["id"], f"{cluster.device.id}.link"]
+    topics = [f"{waited['id']}.ended", shown["id"], f"{cluster.device.id}.link"]
     links = cluster.query("SELECT id FROM devices_link")
     with page_socket(cluster, shown["id"]) as page, ThreadPoolExecutor(1) as pool:
         wait = pool.submit(owner.reload, waited, wait=60)
