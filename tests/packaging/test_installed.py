@@ -11,8 +11,9 @@ import uv
 
 from apps.devices.installer import WHEEL_PATH
 from edge_agent.protocol import RELEASE
+from tests.browser.story import tell_the_story
 from tests.packaging.tree import copy_tree, run
-from tests.support.stack import ROOT, Manager, eventually
+from tests.support.stack import ROOT, Manager
 
 UV = uv.find_uv_bin()
 pytestmark = pytest.mark.timeout(600)  # The first run downloads every dependency.
@@ -65,25 +66,15 @@ def test_the_wheel_holds_the_product_and_nothing_else(wheel):
     assert not [name for name in names if "node_modules" in name or name.endswith(".pyc")]
 
 
-def test_serve_with_agent_works_from_another_folder(installed, venv, tree):
-    installed.start("--with-agent")
+def test_a_new_user_goes_from_the_printed_link_to_an_audited_command(installed, tree):
+    tell_the_story(installed)
     with httpx2.Client(base_url=installed.url, trust_env=False) as http:
-        for page in (installed.setup_link(), "/accounts/login/"):
-            linked = re.findall(r'"(/static/[^"]+)"', http.get(page).raise_for_status().text)
-            assert any("/vendor/" in path for path in linked)
-            assert [path for path in linked if http.get(path).status_code != 200] == []
         for path in (tree / "static").rglob("*.*"):
             assert http.get(f"/{path.relative_to(tree)}").content == path.read_bytes()
+        linked = re.findall(r'"(/static/[^"]+)"', http.get("/api/docs/").raise_for_status().text)
+        assert any("/vendor/" in path for path in linked)
+        assert [path for path in linked if http.get(path).status_code != 200] == []
         agent_wheel = zipfile.ZipFile(io.BytesIO(http.get(f"/{WHEEL_PATH}").content))
         code = {name for name in agent_wheel.namelist() if ".dist-info/" not in name}
         sources = {path for path in (tree / "edge_agent").rglob("*.*") if path.name != "ruff.toml"}
         assert code == {path.relative_to(tree).as_posix() for path in sources}
-
-    owner = installed.create_org()
-    (device,) = eventually(lambda: [row for row in owner.get("devices/")["results"] if row["online"]], 60)
-    agent_env = installed.env | {"LCXL_AGENT_DIR": str(installed.data / "agent")}
-    run(venv / "bin" / "lcxl-agent", "config", "set", "ceiling", "confirm", env=agent_env, cwd=installed.base)
-    eventually(lambda: owner.get(f"devices/{device['id']}/")["ceiling"] == "confirm")
-    proposal = owner.post(f"devices/{device['id']}/actions/", {"op": "exec", "input": {"command": "echo $((6 * 7))"}})
-    action = owner.approve(proposal, wait=60)
-    assert (action["state"], action["result"]["stdout"]) == ("succeeded", "42\n")
