@@ -1,5 +1,6 @@
 """The base of every REST view. Bodies and replies are pydantic models, which also give the OpenAPI schema."""
 
+import codecs
 import time
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
@@ -144,7 +145,7 @@ class ApiView(APIView):
 
     def body(self, model: type[Parsed]) -> Parsed:
         try:
-            data = from_json(self.request.body.strip() or b"{}", allow_inf_nan=False)
+            data = from_json(self.request.body.removeprefix(codecs.BOM_UTF8).strip() or b"{}", allow_inf_nan=False)
         except ValueError as error:
             raise Invalid(f"The body is not JSON: {error}.", code="bad_json") from None
         if not isinstance(data, dict):
@@ -164,7 +165,7 @@ class ApiView(APIView):
         pages.ordering = ordering
         try:
             found = pages.paginate_queryset(rows, self.request) or []
-        except (exceptions.NotFound, ValidationError, ValueError):
+        except (exceptions.NotFound, OverflowError, ValidationError, ValueError):
             raise Invalid.of({"cursor": ["is not from a `next` address of this list"]}) from None
         pages.base_url = public_url(self.request) + self.request.get_full_path()
         return found, pages.get_next_link()

@@ -71,11 +71,18 @@ def test_paging_gives_each_row_once_while_rows_are_added(world, settings, same_m
     assert sorted(seen) == sorted(made)
 
 
-@pytest.mark.parametrize("cursor", ["p=yesterday", "p=%00", "p=9999-99-99", "o=x", None])
+@pytest.mark.parametrize(
+    "cursor", ["p=yesterday", "p=%00", "p=9999-99-99", "p=0001-01-01 00:00:00%2B23:00", "o=x", None]
+)
 def test_a_damaged_cursor_is_bad_input(world, cursor):
     text = base64.b64encode(cursor.encode()).decode().replace("=", "%3D") if cursor else "not-base64-é"
     for path in ("devices/", f"orgs/{world.org}/audit/"):
         assert list(world.owner.get(f"{path}?cursor={text}", status=400)["fields"]) == ["cursor"]
+
+
+def test_a_body_may_begin_with_a_byte_order_mark(world):
+    body = '{"name": "Saved on Windows"}\r\n'.encode("utf-8-sig")
+    assert world.owner.request("PATCH", f"devices/{world.device.id}/", body)["name"] == "Saved on Windows"
 
 
 def test_filters_take_any_letter_case_and_name_a_wrong_value(world):
