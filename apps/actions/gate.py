@@ -55,7 +55,8 @@ def propose(
         require(actor, device, checks.right_for(OPERATIONS[op].need(typed)))
         if device.actions.filter(state__in=OPEN).count() >= MAX_OPEN_PER_DEVICE:
             raise TooMany(f"The device has {MAX_OPEN_PER_DEVICE} open actions. Decide or stop some first.")
-        plan, policy = checks.classify(device, op, typed), policy_of(device.org_id)
+        within = repeats.plan.within if repeats else None  # Or a link that was refused would now be followed.
+        plan, policy = checks.classify(device, op, typed, within=within), policy_of(device.org_id)
         action = Action(
             org_id=device.org_id,
             device=device,
@@ -76,7 +77,10 @@ def propose(
             if action.grant is None and checks.needs_grant(actor, plan.need):
                 found = checks.Obstacle(Reason.NO_GRANT)
         action.frozen_plan, action.digest = plan.as_json(), plan.digest
-        _begin(action, found, origin.decide_by or now() + timedelta(seconds=policy.approval_ttl_s))
+        shortly = now() + timedelta(seconds=policy.approval_ttl_s)
+        decide_by = origin.decide_by or shortly
+        # Approved in advance, it needs nobody, so it is still sent once the run's wait for a person is over.
+        _begin(action, found, max(decide_by, shortly) if action.grant and action.grant.standing else decide_by)
     return action
 
 
@@ -158,13 +162,17 @@ def propose_again(action: Action, *, actor: Actor, origin: Origin = DIRECT) -> A
         )
 
 
+def require_digest(action: Action, digest: str) -> None:
+    if digest != action.digest:
+        raise Conflict("That is not this action's digest. Look at the action again.", code="digest_mismatch")
+
+
 def approve(action: Action, digest: str, *, actor: Actor) -> Action:
     """Allow one dispatch of the plan with this digest. Approving it again changes nothing."""
     with trail.changing(action.org_id):
         action = locked(action)
         require(actor, action.device, Right.APPROVE)
-        if digest != action.digest:
-            raise Conflict("That is not this action's digest. Look at the action again.", code="digest_mismatch")
+        require_digest(action, digest)
         if action.state == State.PROPOSED:
             _approve_or_close(action, actor)
     # Raised after the commit, so that a proposal found to be void stays closed.

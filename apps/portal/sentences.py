@@ -162,7 +162,7 @@ def _deed(event: Event) -> str:
 
 def _target(event: Event) -> SafeString:
     if event.target_id.startswith("run_"):
-        return _link("run", event.target_id, event.target_label, str(event.details["task"]))
+        return _link("task-run", event.target_id, event.target_label, str(event.details["task"]))
     if event.target_id.startswith("act_"):
         return _link("action", event.target_id, event.target_label)
     return exact(event.target_label)

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from django.db.models import Q
 from django.http import HttpResponse
 from django.urls import reverse
+from django.utils.timezone import now
 
 from apps.accounts.models import Organization
 from apps.assistant.access import visible_conversations
@@ -41,13 +43,14 @@ def _verdict(request: PageRequest, name: str, item: Item) -> dict[str, Any]:
 @page("GET")
 def grants(request: PageRequest, org: Organization) -> HttpResponse:
     ended = "ended" in queried(request)
-    rows = visible_grants(request.actor).filter(org=org, live=not ended)
+    rows = visible_grants(request.actor).filter(Q(live=not ended), org=org)
     listed = paged(request, rows.order_by("-created_at"))
     holders = _holders(request, [grant.holder_id for grant in listed.rows])
     context = {
         "org": org,
         "page": listed,
         "ended": ended,
+        "now": now(),
         "grants": [(grant, *holders.get(grant.holder_id, ("", ""))) for grant in listed.rows],
     }
     return show(request, "grants/list.html", "grants/_list.html", context)
