@@ -6,9 +6,12 @@ from edge_agent.protocol.terminal import MAX_EXCERPT_CHARS, MAX_LINE_CHARS, MAX_
 from edge_agent.redaction import MASK, Redactor
 from edge_agent.terminal.messages import Redact
 
-# A key's body where its header is not on the screen at all, with the short line that may end it.
+# A key's body where its header is not on the screen at all: lines of base64, perhaps numbered, the last one short.
+_NEXT_LINE = r"[ \t]*+\n(?:[ \t]*+\d++[ \t])?[ \t]*+"
+_RUN = re.compile(r"[A-Za-z0-9+/]{40,}+")
 _BASE64 = re.compile(
-    r"([A-Za-z0-9+/]{40,}+)={0,2}(?:[ \t]*+\n[ \t\d]*+[A-Za-z0-9+/]{0,39}+={0,2}(?=[ \t]*+(?:\n|\Z)))?"
+    rf"{_RUN.pattern}(?:{_NEXT_LINE}{_RUN.pattern})*+={{0,2}}"
+    rf"(?:(?<!=){_NEXT_LINE}[A-Za-z0-9+/]{{1,39}}+={{0,2}}(?=[ \t]*+(?:\n|\Z)))?"
 )
 # Endings that would make a secret of one that is still being typed: a token, and a password in an address.
 _SEQUELS = ("", "A" + "1" * 63, "@host")
@@ -39,7 +42,8 @@ def excerpt_of(asked: Redact, folder: str, redactor: Redactor) -> Excerpt:
 def _redacted(redactor: Redactor, text: str) -> str:
     def hide(found: re.Match[str]) -> str:
         # Paths and hex digests are as long, but have few capitals.
-        return MASK if sum(map(str.isupper, found[1])) * 6 >= len(found[1]) else found[0]
+        runs = _RUN.findall(found[0])
+        return MASK if any(sum(map(str.isupper, run)) * 6 >= len(run) for run in runs) else found[0]
 
     return _BASE64.sub(hide, redactor.text(text))
 

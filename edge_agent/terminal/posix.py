@@ -43,8 +43,10 @@ def environment(shell: str, connection_id: str) -> dict[str, str]:
 
 
 class PosixConsole:
-    def __init__(self, master: int, slave: int, keeper: asyncio.subprocess.Process, history_file: Path | None) -> None:
-        self.history_file = history_file
+    def __init__(self, master: int, slave: int, keeper: asyncio.subprocess.Process, env: dict[str, str]) -> None:
+        history = _HISTORY_FILES.get(Path(env["SHELL"]).name)
+        self.history_file = Path(env["HOME"], history) if history else None
+        self._marker = env[MARKER_VARIABLE]
         self._master, self._slave, self._keeper = master, slave, keeper
         self._loop = asyncio.get_running_loop()
         self._shell: int | None = None
@@ -74,8 +76,7 @@ class PosixConsole:
         assert keeper.stdin
         order = {"program": str(shell), "argv": [f"-{shell.name}"], "env": env, "terminal": slave}
         keeper.stdin.write(json.dumps(order).encode() + b"\n")
-        history = _HISTORY_FILES.get(shell.name)
-        return cls(master, slave, keeper, Path(env["HOME"], history) if history else None)
+        return cls(master, slave, keeper, env)
 
     async def _follow_keeper(self) -> int | None:
         assert self._keeper.stdout
@@ -141,4 +142,5 @@ class PosixConsole:
         self._keeper.stdin.close()
         os.close(self._master)
         os.close(self._slave)
-        await self._keeper.wait()
+        if await self._keeper.wait():  # It was killed itself.
+            host.end_orphans(self._marker, None, None)

@@ -41,6 +41,7 @@ export class Completion {
     term.onScroll(() => this.#offer && this.refresh());
     term.onResize(() => this.#hide());
     term.onLineFeed(() => this.#lineEnded());
+    term.buffer.onBufferChange(() => (this.#prompt = this.#entered = undefined));
     session.addEventListener("start", ({ detail }) => (this.#history = detail.history));
     session.addEventListener("end", () => {
       this.#prompt = this.#entered = undefined;
@@ -95,6 +96,7 @@ export class Completion {
   #lineEnded() {
     const prompt = this.#entered;
     this.#entered = undefined;
+    if (prompt === undefined) this.#prompt ??= undefined; // A program that one key ends, as top, is followed by a prompt.
     const above = prompt && this.#atCursor(1);
     const whole = above ? (above.left + above.right).trimEnd() : "";
     if (!above || !whole.startsWith(prompt)) return;
