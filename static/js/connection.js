@@ -76,6 +76,11 @@ export class Connection {
     this.#end({ reason: "closed", explanation: "You disconnected." });
   }
 
+  /** A new pipe on the same connection, which brings fresh TURN credentials. */
+  redial() {
+    this.#lost();
+  }
+
   #show(state) {
     this.#box.dataset.state = state;
   }
