@@ -35,6 +35,7 @@ class Direct(Route):
         self._audio = AudioFeed(self._peer.addTransceiver("audio", "sendonly").sender)
         self._channel = self._peer.createDataChannel("desktop", negotiated=True, id=0)
         self._candidates: asyncio.Queue[str] = asyncio.Queue(MAX_CANDIDATES)
+        self._gathering: asyncio.Task[None] | None = None
         self._over, self._has_room = asyncio.Event(), asyncio.Event()
         self._channel.on("message", lambda text: listener.page_said(self, text))
         self._channel.on("open", self._has_room.set)
@@ -59,6 +60,10 @@ class Direct(Route):
                 await self._over.wait()
                 for task in tasks:
                     task.cancel()
+                self.listener.route_closed(self)
+            # aioice can't be stopped while it asks STUN and TURN servers: its requests would outlive their sockets.
+            if self._gathering:
+                await asyncio.wait([self._gathering])
         except* Exception as errors:
             # aiortc has no one error for an offer that it can't use, and the page still has the other route.
             log.warning("A peer-to-peer connection failed: %r", errors.exceptions[0])
@@ -77,7 +82,8 @@ class Direct(Route):
 
     async def _answer(self) -> None:
         await self._peer.setRemoteDescription(RTCSessionDescription(self._offer.sdp, "offer"))
-        await self._peer.setLocalDescription(await self._peer.createAnswer())
+        self._gathering = asyncio.create_task(self._peer.setLocalDescription(await self._peer.createAnswer()))
+        await asyncio.shield(self._gathering)
         self._signalling.tell({"type": "answer", "attempt": self.attempt, "sdp": self._peer.localDescription.sdp})
         # Side by side, because a name in .local takes a second to fail.
         async with asyncio.TaskGroup() as group:

@@ -2,20 +2,22 @@
 
 import subprocess
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
 from playwright.sync_api import expect
+from Xlib import XK, X
 from Xlib.display import Display as Client
 
 from edge_agent import host
-from tests.support.browser import share_session, window
+from tests.support.browser import button, share_session, window
 from tests.support.network import Network
 from tests.support.stack import eventually
 from tests.support.x11 import Display
 
 WIDTH, HEIGHT = 800, 450
+KEY_NAMES = {keysym: name[3:] for name, keysym in vars(XK).items() if name.startswith("XK_")}
 # The terminal keeps each line that is typed into it, and takes one such as #ff8800 for its background.
 PAINTER = r"""while IFS= read -r line; do printf '%s\n' "$line" >> "$0"
 case $line in '#'*) printf '\033]11;%s\007' "$line";; esac; done"""
@@ -67,25 +69,41 @@ class Scene(ExitStack):
         return {"PULSE_SERVER": f"unix:{socket}"}
 
     @contextmanager
-    def viewer(self, person=None, *, query="", script="", **options):
+    def viewer(self, *, query="", script="", **options):
         with window(self.browser, self.manager, **options) as page:
             page.add_init_script(SPY + script)
-            share_session(page, person or self.owner)
+            share_session(page, self.owner)
             page.goto(f"/devices/{self.device.id}/desktop/{query}")
-            try:
-                yield Viewer(self, page)
-            finally:
-                # Left to lapse, the connection would keep control from the next test's.
-                page.evaluate("document.querySelector('[data-disconnect]').click()")
-                expect(page.locator("#connection")).to_have_attribute("data-state", "ended")
+            yield Viewer(self, page)
+
+    @contextmanager
+    def watching(self):
+        """Covers the screen with a window, and gives a function that lists the presses which it has had."""
+        mask = X.ButtonPressMask | X.KeyPressMask
+        root, seen = self.x.screen().root, []
+        cover = root.create_window(0, 0, WIDTH, HEIGHT, 0, 0, X.InputOnly, event_mask=mask, override_redirect=True)
+        cover.map()
+        self.x.sync()
+
+        def presses():
+            for event in (self.x.next_event() for _ in range(self.x.pending_events())):
+                if event.type == X.ButtonPress:
+                    seen.append(event.detail)
+                elif event.type == X.KeyPress:
+                    seen.append(KEY_NAMES.get(self.x.keycode_to_keysym(event.detail, 0)))
+            return seen
+
+        try:
+            yield presses
+        finally:
+            cover.destroy()
+            self.x.sync()
 
     def processes(self, module=""):
         found = []
         for child in psutil.Process(self.device.process.pid).children(recursive=True):
-            try:
+            with suppress(psutil.Error):
                 found += [child] * (not module or module in child.cmdline())
-            except psutil.Error:
-                continue
         return found
 
     def peers(self):
@@ -134,7 +152,16 @@ class Viewer:
         eventually(self.pixel)
         return self
 
-    def pixel(self, x=WIDTH // 2, y=HEIGHT // 2):
+    def press(self, name):
+        button(self.page, name).click()
+
+    def choose(self, field, label):
+        menu = self.page.get_by_label("Picture settings")
+        menu.click()
+        self.page.get_by_label(field).select_option(label=label)
+        menu.click()
+
+    def pixel(self, x=WIDTH // 4, y=HEIGHT * 3 // 4):
         return self.page.evaluate(PIXEL, [x, y])
 
     def shows(self, colour, *at):
@@ -146,11 +173,15 @@ class Viewer:
         box = self.picture.bounding_box()
         return box["x"] + (x + 0.5) * box["width"] / size[0], box["y"] + (y + 0.5) * box["height"] / size[1]
 
+    def focus(self):
+        """Below the signs, which would take the click and the keys."""
+        self.page.mouse.click(*self.place(WIDTH // 4, HEIGHT * 3 // 4))
+
     def paint(self):
         """Types a colour into the terminal, and finds it on the device and in the picture."""
         colour = self.scene.new_colour()
         line = f"#{bytes(colour).hex()}"
-        self.picture.click()
+        self.focus()
         self.page.keyboard.type(f"{line}\n")
         eventually(lambda: self.scene.last_line() == line)
         eventually(lambda: self.shows(colour))
@@ -171,4 +202,4 @@ class Viewer:
         """Sends what the page itself would not, and returns once the peer has dealt with it."""
         self.page.evaluate("(all) => all.forEach((one) => channel.send(JSON.stringify(one)))", [*messages, {}])
         expect(self.page.locator("#desktop-problem")).to_contain_text("Unable to extract tag")
-        self.page.get_by_role("button", name="Dismiss").click()
+        self.press("Dismiss")

@@ -5,12 +5,14 @@ import { Direct } from "./direct.js";
 import { Relayed } from "./relayed.js";
 
 // How long the first attempt has before the picture takes the other route. The attempt goes on, and may still win.
-const ANSWER_MS = 3000;
+const ANSWER_MS = 2000;
 const CONNECT_MS = 1500;
 // The device pings each second.
 const SILENCE_MS = 3000;
 const GIVE_UP_MS = 15_000;
 const RETRY_MS = [1000, 10_000, 60_000];
+// The TURN credentials that come with a pipe last five minutes.
+const CREDENTIALS_MS = 240_000;
 
 export class Link {
   route = null;
@@ -18,21 +20,27 @@ export class Link {
   #pipe = null;
   #relayed = null;
   #direct = null;
+  #pairedAt = 0;
+  #tickedAt = 0;
   #triedAt = 0;
   #waitUntil = 0;
   #failures = 0;
   #timer = null;
 
-  /** `onroute(route, stuck)` gets the new route, or null. `stuck` means that only WebCodecs is wanting for one. */
-  constructor(canvas, { onmessage, onroute }) {
+  /**
+   * `onroute(route, stuck)` gets the new route, or null. `stuck` means that only WebCodecs is wanting for one.
+   * `onstale()` asks for a new pipe.
+   */
+  constructor(canvas, { onmessage, onroute, onstale }) {
     this.#canvas = canvas;
-    Object.assign(this, { onmessage, onroute });
+    Object.assign(this, { onmessage, onroute, onstale });
   }
 
   attach(pipe) {
     this.#relayed?.close();
     const relayed = (this.#relayed = new Relayed(pipe, this.#canvas));
     this.#pipe = pipe;
+    this.#pairedAt = Date.now();
     pipe.onmessage = (message) => this.#hear(relayed, message);
     pipe.onclose = () => this.#choose();
     if (!this.#isLive) {
@@ -79,11 +87,17 @@ export class Link {
   #tick() {
     const now = performance.now();
     const direct = this.#direct;
+    // When it is this page that stood still, the device's pings are still in its queue.
+    if (direct && direct === this.route && now - this.#tickedAt > SILENCE_MS / 2) direct.heardAt = now;
+    this.#tickedAt = now;
     if (direct && now - Math.max(direct.heardAt, this.#triedAt) > GIVE_UP_MS) direct.close();
     const due = now - this.#triedAt > RETRY_MS[Math.min(this.#failures, RETRY_MS.length - 1)];
     if (direct?.closed && due && !this.#pipe.closed) {
       this.#failures += 1;
-      this.#try();
+      // A new pipe interrupts the picture, so that is not worth doing for ever.
+      const stale = Date.now() - this.#pairedAt > CREDENTIALS_MS && this.#pipe.iceServers.some(({ username }) => username);
+      if (stale && this.#failures <= RETRY_MS.length) this.onstale();
+      else this.#try();
     }
     this.#choose();
   }

@@ -66,6 +66,7 @@ const HEARD = {
 
 const link = new Link(screen.canvas, {
   onmessage: (message) => HEARD[message.type]?.(message),
+  onstale: () => connection.redial(),
   onroute(route, stuck) {
     // The device releases everything at a change of route, and then says who is in control.
     setActive(false);
