@@ -30,7 +30,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Download(HttpResponse):
-    """What a view returns once it has checked access. The server calls `relay`. The text is for when no device comes."""
+    """What a view returns once it has checked access. The server calls `relay`; the text is for no answer."""
 
     def __init__(self, connection: Connection, line: str) -> None:
         super().__init__(GONE, status=410, content_type="text/plain")
