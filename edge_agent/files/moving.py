@@ -63,7 +63,8 @@ def _trash_for(parent: Path, device: int) -> Path:
 
 def _reserve(trash: Path, real: Path) -> Path:
     """Writes the record by which a file manager restores it, under a name that is free."""
-    name = Path(os.fsencode(real.name)[:_TRASH_NAME_BYTES].decode(errors="ignore").lstrip(".") or "file")
+    start = os.fsencode(real.name)[:_TRASH_NAME_BYTES].decode(errors="ignore")
+    name = Path(start if start.strip(".") else "file")
     text = f"[Trash Info]\nPath={quote(bytes(real))}\nDeletionDate={time.strftime('%Y-%m-%dT%H:%M:%S')}\n"
     for number in itertools.count():
         free = f"{name.stem} {number}{name.suffix}" if number else name.name

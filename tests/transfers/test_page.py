@@ -76,6 +76,7 @@ def test_from_no_folder_to_browsing_and_tidying_by_keyboard(page, device, root):
     assert not (root / "sub #1" / f"x{HOSTILE}").exists()
 
     page.go_back()
+    expect(rows(page)).to_have_text(["sub #1"])
     button(page, "New folder").click()
     page.keyboard.type("made\n")
     expect(rows(page)).to_have_text(["made", "sub #1"])

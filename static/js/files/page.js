@@ -24,6 +24,8 @@ let path = location.hash.startsWith("#/") ? location.hash.slice(1) : "";
 let folder = null;
 let loads = 0;
 let timer = null;
+// The entry to which the keyboard goes once a listing is on show.
+let focus;
 
 function onpipe(pipe) {
   device.attach(pipe);
@@ -47,8 +49,8 @@ function setAddress(to) {
   history.replaceState(null, "", `#${(path = to)}`);
 }
 
-/** `focus` names the entry to which the keyboard goes. */
-async function load(focus) {
+async function load(focusOn) {
+  focus = focusOn ?? focus;
   const mine = ++loads;
   const entries = [];
   const again = folder?.path === path;
@@ -61,7 +63,7 @@ async function load(focus) {
     if (!again) filter.value = "";
     folder = listed ? { ...listed, entries, huge: Boolean(listed.cut_at || containing) } : null;
     page.dataset.view = folder ? "folder" : "roots";
-    if (folder) showFolder(focus);
+    if (folder) showFolder();
     else if (focus !== undefined) page.querySelector("#root-list a[href]")?.focus();
   } catch (failure) {
     if (mine !== loads || !device.pipe) return;
@@ -70,6 +72,7 @@ async function load(focus) {
     byId("folder-problem").replaceChildren(shownText(failure.message));
   }
   page.ariaBusy = null;
+  focus = undefined;
   showCrumbs(path);
 }
 
@@ -80,7 +83,7 @@ function loadShortly() {
   }, SETTLE_MS);
 }
 
-function showFolder(focus) {
+function showFolder() {
   if (folder.path !== path) setAddress(folder.path);
   Object.assign(byId("read-only"), { hidden: !folder.read_only, title: folder.read_only ?? "" });
   byId("changes").hidden = Boolean(folder.read_only);
