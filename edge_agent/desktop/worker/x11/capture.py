@@ -52,13 +52,15 @@ class X11Capture:
                 self._lay_out()
 
     def take_damage(self) -> Box | None:
+        self.wait(0)
+        taken, self._damage = self._damage, None
         with while_connected():
             self._display.damage_subtract(self._watch)
             # The grab goes by another connection. Were it first, drawing between the two would never be reported.
             self._display.sync()
         self.wait(0)
-        taken, self._damage = self._damage, None
-        return taken
+        # What came meanwhile also stays: the server may count it as new, and is then silent until the next subtraction.
+        return taken.joined(self._damage) if taken else self._damage
 
     def grab(self, box: Box) -> bytearray | None:
         if box.within(self._whole) != box:
