@@ -223,7 +223,8 @@ class Problem(Wire):
 class Video:
     """One whole frame, which must reach the decoder: Annex B with parameter sets in each keyframe (Constrained
     Baseline), a VP8 or VP9 frame, or an AV1 temporal unit. Numbers count from 1. `captured_ns` is
-    `time.monotonic_ns()`, which the processes share. A still screen gives a small frame each second.
+    `time.monotonic_ns()`, which the processes share. A still screen gives a small frame each second. In H.264, the
+    answer to a key or a click may come twice: at once, as a frame that no other refers to, and then as usual.
     """
 
     number: int

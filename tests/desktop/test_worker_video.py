@@ -3,18 +3,24 @@
 import base64
 import queue
 import random
+import time
 
 import av
 import pytest
 from Xlib import X
 from Xlib.display import Display as Client
 
-from edge_agent.desktop.pipes import Configure, Cursor, Keyframe, Move, Problem, Ready, Screen, Sent
-from edge_agent.desktop.worker.pacing import COARSEST, SHARP, Pacer
+from edge_agent.desktop.pipes import Button, Configure, Cursor, Keyframe, Move, Problem, Ready, Screen, Sent
+from edge_agent.desktop.worker.encoders import ENCODERS
+from edge_agent.desktop.worker.pacing import COARSEST, SHARP, Pacer, Region
+from edge_agent.desktop.worker.picture import Picture
+from edge_agent.desktop.worker.seam import Box
 from tests.support.x11 import Display, Worker, eventually
 
 WIDTH, HEIGHT = 640, 360
 DECODERS = {"h264": "h264", "vp8": "vp8", "vp9": "vp9", "av1": "libdav1d"}
+# An H.264 slice that no other frame refers to.
+NO_REFERENCE = b"\0\0\0\1\1"
 COLOURS = [0xFF0000, 0x00FF00, 0x0000FF, 0xFFFFFF, 0x000000, 0x808080, 0xE0A030]
 
 
@@ -73,10 +79,14 @@ class Viewer:
         )
         return max(sum(abs(one - other) for one, other in row) / WIDTH for row in rows)
 
-    def begin(self, **settings):
-        """A blank screen, under these settings, with every earlier frame read."""
+    def blank(self):
         self.marker = 0x404040 if self.marker == 0x202020 else 0x202020
         self.fill(self.marker)
+        return self.marker
+
+    def begin(self, **settings):
+        """A blank screen, under these settings, with every earlier frame read."""
+        self.blank()
         self.worker.send(Configure(**{"bitrate": 20_000_000, "max_fps": 60} | settings))
         self.until(lambda: self.shows(self.marker, 5, 5) and self.last.codec == settings.get("codec", "h264"))
 
@@ -133,6 +143,66 @@ def test_a_still_screen_gives_a_tiny_frame_each_second_though_it_is_redrawn(view
     assert packet.captured_ns - before.captured_ns >= 990_000_000
     assert len(packet.data) < 100
     assert all(viewer.shows(viewer.marker, 50 + n, 50 + n) for n in range(-4, 8)), "the cursor is in the picture"
+
+
+def test_the_answer_to_a_click_is_previewed_and_then_encoded(viewer):
+    viewer.begin()
+
+    def previewed():
+        colour = viewer.blank()
+        viewer.until(lambda: viewer.shows(colour, 5, 5))
+        viewer.worker.send(Button(button=0, down=False), Move(x=colour & 255, y=0))
+        eventually(lambda: viewer.root.query_pointer().root_x == colour & 255)
+        viewer.fill(0xE0A030, 100, 100, 70, 70)
+        viewer.until(lambda: viewer.shows(0xE0A030, 130, 130))
+        return viewer.last.data.startswith(NO_REFERENCE)
+
+    # On a busy machine, the drawing may come too late to count as an answer.
+    eventually(previewed)
+    assert not viewer.next().data.startswith(NO_REFERENCE)
+    assert viewer.shows(0xE0A030, 130, 130)
+
+
+@pytest.mark.parametrize("size", [(96, 64), (90, 58)])
+def test_previews_are_exact_and_leave_the_encoders_frames_as_they_are(size):
+    chance, picture, encoder = random.Random(1), Picture(*size), ENCODERS["h264"](*size)
+    with_previews, without = (av.CodecContext.create("h264", "r") for _ in range(2))
+    with_previews.options = {"err_detect": "explode+bitstream"}
+    pixels = bytearray(size[0] * size[1] * 4)
+    picture.update(0, pixels)
+
+    def samples(frame, box):
+        return [
+            bytes(plane)[y * plane.line_size :][box.left // step : box.right // step]
+            for plane, step in zip(frame.planes, (1, 2, 2), strict=True)
+            for y in range(box.top // step, box.bottom // step)
+        ]
+
+    # More than the 16 after which frame_num wraps.
+    for number in range(60):
+        packet, _ = encoder.encode(picture.frame, [Region(0, 2, 30)], keyframe=number % 40 == 0)
+        (ours,), (theirs,) = (decoder.decode(av.Packet(packet)) for decoder in (with_previews, without))
+        assert samples(ours, Box(0, 0, *size)) == samples(theirs, Box(0, 0, *size))
+        (left, right), (top, bottom) = (sorted(chance.sample(range(0, side + 1, 2), 2)) for side in size)
+        box, colour = Box(left, top, right, bottom) if number % 7 else Box(0, 0, *size), chance.randbytes(4)
+        for y in range(box.top, box.bottom):
+            pixels[(y * size[0] + box.left) * 4 : (y * size[0] + box.right) * 4] = colour * (box.right - box.left)
+        picture.update(0, pixels)
+        assert encoder.preview(picture.frame, box, 100) is None
+        packet = encoder.preview(picture.frame, box, 100_000)
+        assert len(packet) < 500 or number % 7
+        (shown,) = with_previews.decode(av.Packet(packet))
+        assert samples(shown, box) == samples(picture.frame, box)
+        assert encoder.preview(picture.frame, box, 100_000) is None
+
+
+def test_drawing_in_the_middle_of_a_capture_is_not_missed(viewer):
+    viewer.begin(window=64)
+    until = time.monotonic() + 0.3
+    while time.monotonic() < until:
+        viewer.blank()
+    viewer.fill(0x00FF00)
+    viewer.until(lambda: viewer.shows(0x00FF00, 5, 5))
 
 
 def test_captures_are_skipped_while_the_peer_is_behind(viewer):

@@ -12,9 +12,10 @@ from av.video.frame import PictureType
 from edge_agent.desktop.pipes import Codec
 from edge_agent.desktop.worker.pacing import COARSEST, SHARP, Region
 from edge_agent.desktop.worker.picture import BAND, MATRIX, PRIMARIES, RANGE, TRANSFER
+from edge_agent.desktop.worker.previews import Previewer
+from edge_agent.desktop.worker.seam import Box
 
 _TICK = Fraction(1, 30)
-_THREADS = min(4, os.cpu_count() or 1)
 _STARVED = 1000
 
 
@@ -23,6 +24,7 @@ class Encoder:
     options: dict[str, str]
     # Whether bands of one frame may differ in their quantizer.
     regional = False
+    threads = min(4, os.cpu_count() or 1)
 
     def __init__(self, width: int, height: int) -> None:
         self._context = context = cast(VideoCodecContext, av.CodecContext.create(self.library, "w"))
@@ -30,7 +32,7 @@ class Encoder:
         context.time_base, context.framerate, context.gop_size = _TICK, 1 / _TICK, 1 << 30
         context.colorspace, context.color_range = MATRIX, RANGE
         context.color_primaries, context.color_trc = PRIMARIES, TRANSFER
-        context.thread_type, context.thread_count = "SLICE", _THREADS
+        context.thread_type, context.thread_count = "SLICE", self.threads
         context.bit_rate = 0
         context.options = dict(self.options)
         self._count = 0
@@ -42,6 +44,10 @@ class Encoder:
         self._count += 1
         (packet,) = self._context.encode(self._quantized(frame, regions))
         return bytes(packet), packet.is_keyframe
+
+    def preview(self, frame: VideoFrame, changed: Box, limit: int) -> bytes | None:
+        """A quicker packet for a small change, if the codec has one. The change still has to be encoded."""
+        return None
 
     def close(self) -> None:
         if self._context.is_open:
@@ -65,6 +71,18 @@ class _H264(Encoder):
         "forced-idr": "1",
         "x264-params": "keyint=infinite:me=umh:merange=64:subme=0:qcomp=1:ipratio=1:aq-mode=1:aq-strength=0.001",
     }
+
+    def __init__(self, width: int, height: int) -> None:
+        super().__init__(width, height)
+        self._previewer = Previewer()
+
+    def encode(self, frame: VideoFrame, regions: list[Region], *, keyframe: bool) -> tuple[bytes, bool]:
+        packet, keyframe = super().encode(frame, regions, keyframe=keyframe)
+        self._previewer.follow(packet, keyframe=keyframe)
+        return packet, keyframe
+
+    def preview(self, frame: VideoFrame, changed: Box, limit: int) -> bytes | None:
+        return self._previewer.preview(frame, changed, limit)
 
     def _quantized(self, frame: VideoFrame, regions: list[Region]) -> VideoFrame:
         if not regions:
@@ -102,6 +120,8 @@ class _Vpx(Encoder):
 
 class _Vp8(_Vpx):
     library = "libvpx"
+    # Its threads spin while they wait for each other, which on a busy machine makes a frame take ten times as long.
+    threads = 1
     # Any faster, and it no longer finds scrolled text.
     options = _Vpx.common | {"cpu-used": "-6", "screen-content-mode": "1"}
 

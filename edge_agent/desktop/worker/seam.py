@@ -23,6 +23,9 @@ class Box(NamedTuple):
             return self
         return Box(*map(min, self[:2], other[:2]), *map(max, self[2:], other[2:]))
 
+    def moved(self, dx: int, dy: int) -> "Box":
+        return Box(self.left + dx, self.top + dy, self.right + dx, self.bottom + dy)
+
     def within(self, other: "Box") -> "Box | None":
         box = Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
         return box if box.left < box.right and box.top < box.bottom else None

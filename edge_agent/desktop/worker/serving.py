@@ -10,7 +10,7 @@ from typing import BinaryIO
 from pydantic import ValidationError
 
 from edge_agent.desktop import pipes
-from edge_agent.desktop.pipes import Configure, Input, Keyframe, Listen, Problem, Ready, Sent, Text
+from edge_agent.desktop.pipes import Button, Configure, Input, Key, Keyframe, Listen, Problem, Ready, Sent, Text
 from edge_agent.desktop.worker import encoders, sound
 from edge_agent.desktop.worker.outputs import Media
 from edge_agent.desktop.worker.seam import Box, Capture, Controls, DisplayError, Report
@@ -90,6 +90,8 @@ class Worker:
             case Listen():
                 self._sound.listen(command.on)
             case _:
+                if isinstance(command, Key | Button | Text):
+                    self._camera.expect_answer()
                 self._inputs.put(command)
                 self._controls.wake()
 

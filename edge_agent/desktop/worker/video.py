@@ -12,6 +12,13 @@ from edge_agent.desktop.worker.pacing import Pacer
 from edge_agent.desktop.worker.picture import BAND, Picture
 from edge_agent.desktop.worker.seam import Box, Capture, Report, box_of
 
+# A small change this soon after a key or a click is taken for the answer, and previewed.
+_ANSWER_S = 0.25
+# A preview may take as many bytes as the bit rate allows in this time.
+_PREVIEW_S = 0.02
+# The encoder's frame stays this far behind it, so as not to compete with it for the network or a processor.
+_AFTER_PREVIEW_S = 0.03
+
 
 def screen_for(monitors: list[Monitor], wanted: str | None) -> tuple[Screen, Box]:
     if len(monitors) > 1:
@@ -34,6 +41,9 @@ class _Stream:
         self.bands = list(range(-(-self.picture.height // BAND)))
         self.uncaptured: Box | None = view
         self.keyframe_due = True
+        # Bands that the encoder has yet to see, and when it must.
+        self.previewed: list[int] = []
+        self.encode_at = 0.0
 
 
 class Camera:
@@ -47,6 +57,7 @@ class Camera:
         self._stream: _Stream | None = None
         self._failed: tuple[Configure, Box] | None = None
         self._made = self._sent = 0
+        self._answer_until = 0.0
         self._keyframe_asked = self._held_back = False
         self._laid_out: tuple[list[Monitor], str | None] | None = None
         self._view = Box(0, 0, 0, 0)
@@ -59,6 +70,9 @@ class Camera:
     def ask_keyframe(self) -> None:
         self._keyframe_asked = True
         self._capture.wake()
+
+    def expect_answer(self) -> None:
+        self._answer_until = time.monotonic() + _ANSWER_S
 
     def sent(self, number: int) -> None:
         self._sent = max(self._sent, min(number, self._made))
@@ -84,7 +98,7 @@ class Camera:
             self._fail(settings, "this device has no such encoder")
             return None
         try:
-            return self._advance(self._stream_for(settings))
+            return self._advance(self._stream_for(settings), settings)
         except FFmpegError as error:
             self._fail(settings, str(error.strerror))
             return None
@@ -113,44 +127,66 @@ class Camera:
             self._pacer.restart(len(stream.bands), stream.picture.width * BAND, regional=stream.encoder.regional)
         return stream
 
-    def _advance(self, stream: _Stream) -> float:
+    def _advance(self, stream: _Stream, settings: Configure) -> float:
         if self._keyframe_asked:
             self._keyframe_asked, stream.keyframe_due = False, True
         now = time.monotonic()
-        change_at, unchanged_at = self._pacer.change_at(), self._pacer.unchanged_at()
+        change_at = self._pacer.change_at()
+        unchanged_at = stream.encode_at if stream.previewed else self._pacer.unchanged_at()
         waiting = stream.keyframe_due or stream.uncaptured is not None or self._capture.damaged
         changed: list[int] = []
         if waiting and now >= change_at:
-            if (captured := self._captured(stream)) is None:
+            changed, drawn = self._captured(stream)
+            if stream.uncaptured is not None:
                 return 0
-            changed = stream.bands if stream.keyframe_due else captured
+            if stream.keyframe_due:
+                changed = stream.bands
+            elif changed and drawn and self._preview(stream, drawn, settings, now):
+                stream.previewed, stream.encode_at = changed, now + _AFTER_PREVIEW_S
+                return 0
         elif stream.uncaptured is not None:
             return change_at - now
         elif now < unchanged_at:
             return (min(change_at, unchanged_at) if waiting else unchanged_at) - now
         if changed or now >= unchanged_at:
-            self._encode(stream, changed, now)
+            self._encode(stream, sorted({*changed, *stream.previewed}), now)
         return 0
 
-    def _captured(self, stream: _Stream) -> list[int] | None:
-        """The bands that changed, or None if the screen has to be laid out again first."""
+    def _captured(self, stream: _Stream) -> tuple[list[int], Box | None]:
+        """The bands that changed, and where in the picture something was drawn."""
         view, damage = stream.view, self._capture.take_damage()
         if damage and (inside := damage.within(view)):
             stream.uncaptured = inside.joined(stream.uncaptured)
         if stream.uncaptured is None:
-            return []
-        top, bottom = stream.picture.covering(stream.uncaptured.top - view.top, stream.uncaptured.bottom - view.top)
+            return [], None
+        drawn = stream.uncaptured.moved(-view.left, -view.top)
+        top, bottom = stream.picture.covering(drawn.top, drawn.bottom)
         pixels = self._capture.grab(Box(view.left, view.top + top, view.right, view.top + bottom))
         if pixels is None:
-            return None
+            return [], None
         stream.uncaptured = None
-        return stream.picture.update(top, pixels)
+        return stream.picture.update(top, pixels), drawn
+
+    def _preview(self, stream: _Stream, drawn: Box, settings: Configure, now: float) -> bool:
+        if now > self._answer_until:
+            return False
+        data = stream.encoder.preview(stream.picture.frame, drawn, int(settings.bitrate * _PREVIEW_S / 8))
+        if data:
+            self._answer_until = 0
+            self._pacer.spent(len(data), now, changed=False)
+            self._send(stream, data, now, keyframe=False)
+        return bool(data)
 
     def _encode(self, stream: _Stream, changed: list[int], now: float) -> None:
-        picture, wanted = stream.picture, stream.keyframe_due and bool(changed)
-        data, keyframe = stream.encoder.encode(picture.frame, self._pacer.plan(changed, now), keyframe=wanted)
+        regions, wanted = self._pacer.plan(changed, now), stream.keyframe_due and changed == stream.bands
+        data, keyframe = stream.encoder.encode(stream.picture.frame, regions, keyframe=wanted)
         self._pacer.spent(len(data), now, changed=bool(changed))
+        stream.previewed = []
         if keyframe:
             stream.keyframe_due = False
+        self._send(stream, data, now, keyframe=keyframe)
+
+    def _send(self, stream: _Stream, data: bytes, now: float, *, keyframe: bool) -> None:
         self._made += 1
-        self._media.send(Video(self._made, int(now * 1e9), stream.codec, keyframe, picture.width, picture.height, data))
+        size = stream.picture.width, stream.picture.height
+        self._media.send(Video(self._made, int(now * 1e9), stream.codec, keyframe, *size, data))

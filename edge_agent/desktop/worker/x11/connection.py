@@ -11,7 +11,6 @@ from Xlib.display import Display
 
 from edge_agent.desktop.worker.seam import DisplayError
 
-
 _ANY_HOST = 0xFFFF
 
 
