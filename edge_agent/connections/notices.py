@@ -72,7 +72,7 @@ async def ask(visit: Visit) -> None:
 
 
 async def _keep_sign(session: Session, invitation: Invitation, slot: int) -> None:
-    line = f"{invitation.person} is connected and can {_wish(invitation)}"
+    line = f"{invitation.person} can {_wish(invitation)}"
     while await _show(session, lines=[line], buttons=[DISCONNECT], slot=slot) != DISCONNECT:  # noqa: ASYNC110
         await asyncio.sleep(SHOW_AGAIN_S)
     raise Over(EndReason.CLOSED_ON_DEVICE)

@@ -1,8 +1,8 @@
 """A window that stays on top, with a few lines and buttons. It needs no toolkit and no window manager.
 
 It reads `{"lines", "buttons", "slot"?}` as one line, prints the button that is clicked, and ends with its input.
-With a slot it is a small sign in the top right corner; without one, a question in the middle of the screen. It takes
-no keys, so nobody answers by accident while typing.
+With a slot it is a small sign at the right edge, which a click moves between top and bottom; without one, a question
+in the middle of the screen. It takes no keys, so nobody answers by accident while typing.
 """
 
 import json
@@ -14,7 +14,9 @@ from typing import Any
 from Xlib import X
 from Xlib.display import Display
 
-FONTS = ("-misc-fixed-medium-r-normal--18-*-iso10646-1", "-*-*-medium-r-normal--17-*-iso10646-1", "fixed")
+# The first that the server has. Every server has the last.
+SIGN_FONTS = ("-misc-fixed-medium-r-semicondensed--13-*-iso10646-1", "fixed")
+QUESTION_FONTS = ("-misc-fixed-medium-r-normal--18-*-iso10646-1", *SIGN_FONTS)
 GROUND, INK, BUTTON, EDGE = 0x1F2126, 0xFFFFFF, 0x3D424B, 0xE39B19
 MAX_CHARS = 120
 # A click that comes sooner was meant for whatever the question has just covered.
@@ -29,7 +31,9 @@ def _glyphs(text: str) -> list[int]:
 class Notice:
     def __init__(self, display: Any, lines: list[str], buttons: list[str], slot: int | None = None) -> None:
         self._screen, self._slot = display.screen(), slot
-        self._font = next(display.open_font(name) for name in FONTS if display.list_fonts(name, 1))
+        self.is_low = False
+        fonts = QUESTION_FONTS if slot is None else SIGN_FONTS
+        self._font = next(display.open_font(name) for name in fonts if display.list_fonts(name, 1))
         metrics = self._font.query()
         self._ascent, line_height = metrics.font_ascent, metrics.font_ascent + metrics.font_descent
         pad = 20 if slot is None else 4
@@ -77,7 +81,8 @@ class Notice:
         spare = max(0, width - self._size[0] - 4)
         if self._slot is None:
             return left + spare // 2, top + max(0, height - self._size[1]) // 3
-        return left + max(0, spare - 8), top + 40 + self._slot * (self._size[1] + 8)
+        inset = 48 + self._slot * (self._size[1] + 8)
+        return left + max(0, spare - 8), top + (height - inset - self._size[1] if self.is_low else inset)
 
     def draw(self) -> None:
         self._pen.change(foreground=BUTTON)
@@ -111,7 +116,9 @@ def answer(display: Any, notice: Notice) -> str:
             if event.type == X.Expose:
                 notice.draw()
             elif event.type == X.ButtonPress and not event.send_event and time.monotonic() - shown_at > SETTLE_S:
-                pressed = notice.button_at(event)
+                if not (pressed := notice.button_at(event)):
+                    notice.is_low = not notice.is_low
+                    notice.rise()
             elif event.type == X.ButtonRelease and pressed and pressed == notice.button_at(event):
                 return pressed
         if covered:

@@ -79,7 +79,8 @@ class Cluster:
         self.logs.mkdir()
         self.mend()
         self.owner = self.front.create_org()
-        self.device = Person(self.back, self.owner.email).add_device(allow_logs=True, read_roots=[str(self.logs)])
+        allowed = {"read_roots": [str(self.logs)], "terminal": "allow", "files": "allow"}
+        self.device = Person(self.back, self.owner.email).add_device(**allowed)
         self.device.owner = self.owner
         return self
 

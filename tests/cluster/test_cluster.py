@@ -1,6 +1,7 @@
 """Two Daphnes, two workers, two beats and a real agent. The person uses one Daphne and the agent the other."""
 
 import json
+import os
 import signal
 import socket
 import time
@@ -11,13 +12,16 @@ from datetime import UTC, datetime, timedelta
 
 import httpx2
 import pytest
+from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from apps.core import jobs
 from lcxl_site.cluster import broker
 from tests.cluster.processes import Cluster
+from tests.support.files_page import files_page, sha256
 from tests.support.model_server import call, say
 from tests.support.stack import PASSWORD, Person, eventually
+from tests.terminal.rig import terminal
 
 # The first test also waits for six processes to start.
 pytestmark = pytest.mark.timeout(300)
@@ -104,6 +108,34 @@ def test_processes_that_start_together_migrate_once(cluster):
 def test_nul_and_bad_bytes_in_a_result_are_stored_visibly_replaced(cluster):
     done = cluster.owner.run(cluster.device, r"printf 'a\377\000b'")
     assert (done["state"], done["result"]["stdout"]) == ("succeeded", "a\ufffd\ufffdb")
+
+
+def test_a_terminal_is_relayed_between_daphnes_and_outlasts_a_redis_restart(cluster):
+    with terminal(cluster.device) as shell:
+        with shell.attach():
+            shell.begin("kept=$((6 * 7))")
+            cluster.redis.stop()
+            with pytest.raises(ConnectionClosed, match="4000"):  # Nothing after a message that was lost gets through.
+                shell.viewer.until("ended")
+        cluster.mend()
+        with shell.attach():
+            shell.type("echo $kept\r")
+            shell.expect("42\r\n")
+
+
+def test_a_file_goes_up_and_down_between_two_processes(cluster, tmp_path):
+    config, content = cluster.device.folder.config, os.urandom(5 << 20)
+    before = config.read_text()
+    cluster.device.configure(files="allow", write_roots=[str(tmp_path)])
+    try:
+        eventually(lambda: cluster.device.shown()["readiness"]["write_roots"])
+        with files_page(cluster.owner, cluster.device) as files:
+            assert files.upload(tmp_path / "f", content)["sha256"] == sha256(content)
+            response, ending = files.download(tmp_path / "f")
+            assert (response.content, ending["code"]) == (content, "succeeded")
+    finally:
+        config.write_text(before)
+        eventually(lambda: cluster.device.shown()["readiness"]["read_roots"])
 
 
 def test_any_number_of_scanners_start_each_due_run_once(cluster):
