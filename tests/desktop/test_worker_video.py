@@ -300,6 +300,13 @@ def test_the_pacer_gives_up_sharpness_first_and_then_frames(bitrate, fps):
     assert (frames[-1][0] == SHARP) == (bitrate == 50_000_000)
 
 
+def test_redrawing_that_changes_nothing_is_looked_at_only_so_often():
+    pacer, now = Pacer(4_500_000, 30), 0
+    for _ in range(600):
+        pacer.found_nothing(now := max(now, pacer.change_at()))
+    assert now == pytest.approx(10, abs=0.1)
+
+
 def test_scrolling_gets_back_to_the_full_frame_rate_after_a_wait():
     pacer, now, times = Pacer(4_000_000, 30), 0, [-1]
     pacer.restart(34, 1920 * 32, regional=True)

@@ -38,7 +38,7 @@ class Pacer:
         self._bands, self._band_pixels, self._regional = 0, 0, True
         # When each band that isn't sharp last changed.
         self._rough: dict[int, float] = {}
-        self._bits_paid_at = self._frames_paid_at = self._last_frame_at = -math.inf
+        self._bits_paid_at = self._frames_paid_at = self._looks_paid_at = self._last_frame_at = -math.inf
         self._credit_s = _CREDIT_S
 
     def limit(self, bitrate: int, max_fps: int, now: float) -> None:
@@ -54,7 +54,7 @@ class Pacer:
 
     def change_at(self) -> float:
         """The earliest time for a frame that shows a change."""
-        frame_at = self._frames_paid_at - (_BURST_FRAMES - 1) / self._max_fps
+        frame_at = max(self._frames_paid_at, self._looks_paid_at) - (_BURST_FRAMES - 1) / self._max_fps
         return max(frame_at, self._bits_paid_at - self._credit_s)
 
     def unchanged_at(self) -> float:
@@ -81,6 +81,10 @@ class Pacer:
             else:
                 regions.append(Region(band, band + 1, quantizer))
         return regions
+
+    def found_nothing(self, now: float) -> None:
+        """A program may draw the same thing without end. Looking at that is limited too, to twice the frame rate."""
+        self._looks_paid_at = max(self._looks_paid_at, now) + 0.5 / self._max_fps
 
     def spent(self, size: int, now: float, *, changed: bool) -> None:
         cost_s = size * 8 / self._bitrate

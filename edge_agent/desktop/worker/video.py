@@ -141,7 +141,9 @@ class Camera:
                 return 0
             if stream.keyframe_due:
                 changed = stream.bands
-            elif changed and drawn and self._preview(stream, drawn, settings, now):
+            elif not changed:
+                self._pacer.found_nothing(now)
+            elif drawn and self._preview(stream, drawn, settings, now):
                 stream.previewed, stream.encode_at = changed, now + _AFTER_PREVIEW_S
                 return 0
         elif stream.uncaptured is not None:
