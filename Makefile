@@ -29,10 +29,13 @@ test: system-packages lint
 		|| [ $$? = 5 -a -n '$(firstword $(subst ',,$(ARGS)))' ]
 
 bench: system-packages install
+	@sh scripts/system-packages.sh scripts/bench-packages.txt
 	@sh scripts/venv.sh bench
+	@sh scripts/novnc.sh
 	@sh scripts/isolated.sh $(BIN)/python -m bench $(ARGS)
 
 lock: install
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		--output-file requirements/lock.txt $(filter-out %/lock.txt,$(wildcard requirements/*.txt)) $(ARGS)
-	if command -v npm >/dev/null; then npm install --package-lock-only --ignore-scripts --no-audit --no-fund; fi
+	if command -v npm >/dev/null; then for folder in . bench/desktop; do \
+		npm install --prefix $$folder --package-lock-only --ignore-scripts --no-audit --no-fund || exit; done; fi

@@ -39,17 +39,23 @@ def p95(samples: list[float]) -> float:
 
 
 @contextlib.contextmanager
-def one_device(folder: Path) -> Iterator[tuple[Person, Agent]]:
-    """An embedded Manager with its default settings, its owner, and a connected agent that may run commands."""
+def one_manager(folder: Path) -> Iterator[Person]:
+    """The owner of an embedded Manager with its default settings."""
     manager = Manager(folder)
     try:
-        owner = manager.start().create_org()
-        yield owner, owner.add_device()
+        yield manager.start().create_org()
     except BaseException:
         manager.close()
         raise
     with contextlib.redirect_stdout(io.StringIO()):  # The processes' logs matter only after a failure.
         manager.close()
+
+
+@contextlib.contextmanager
+def one_device(folder: Path) -> Iterator[tuple[Person, Agent]]:
+    """The same, and a connected agent that may run commands."""
+    with one_manager(folder) as owner:
+        yield owner, owner.add_device()
 
 
 @contextlib.contextmanager

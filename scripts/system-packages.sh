@@ -1,8 +1,10 @@
-# Installs what is missing of system-packages.txt where it can (as root, with apt), and otherwise names it.
+# Installs what is missing of a list where it can (as root, with apt), and otherwise names it: system-packages.sh [LIST]
 set -eu
 
+list=${1:-scripts/system-packages.txt}
+
 missing() {
-    grep -v '^#' scripts/system-packages.txt | while read -r package probe; do
+    grep -v '^#' "$list" | while read -r package probe; do
         sh -c "$probe" </dev/null >/dev/null 2>&1 || printf ' %s' "$package"
     done
 }
@@ -15,6 +17,6 @@ if [ -n "$packages" ] && [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; th
     packages=$(missing)
 fi
 if [ -n "$packages" ]; then
-    echo "Some tests will fail until these are installed. On Debian: sudo apt-get install$packages" >&2
+    echo "Some tests or benchmarks will fail until these are installed. On Debian: sudo apt-get install$packages" >&2
     [ "${CI:-}" != true ]
 fi

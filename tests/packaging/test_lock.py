@@ -45,6 +45,7 @@ def test_the_lock_covers_what_the_listed_packages_need():
 def test_the_locks_pin_exactly_and_name_no_registry():
     assert {tuple(clause.operator for clause in pin.specifier) for pin in read("lock")} == {("==",)}
     assert "://" not in (ROOT / "requirements" / "lock.txt").read_text()
-    packages = json.loads((ROOT / "package-lock.json").read_text())["packages"]
-    assert packages[""]["dependencies"] == json.loads((ROOT / "package.json").read_text())["dependencies"]
-    assert [name for name, package in packages.items() if "resolved" in package] == []
+    for folder in (ROOT, ROOT / "bench" / "desktop"):
+        packages = json.loads((folder / "package-lock.json").read_text())["packages"]
+        assert packages[""]["dependencies"] == json.loads((folder / "package.json").read_text())["dependencies"]
+        assert [name for name, package in packages.items() if "resolved" in package] == []

@@ -1,0 +1,1 @@
+"""What the desktop benchmarks share. docs/benchmarks-desktop.md gives the method."""
