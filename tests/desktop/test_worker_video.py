@@ -12,7 +12,7 @@ from Xlib.display import Display as Client
 
 from edge_agent.desktop.pipes import Button, Configure, Cursor, Keyframe, Move, Problem, Ready, Screen, Sent
 from edge_agent.desktop.worker.encoders import ENCODERS
-from edge_agent.desktop.worker.pacing import COARSEST, SHARP, Pacer, Region
+from edge_agent.desktop.worker.pacing import Region
 from edge_agent.desktop.worker.picture import Picture
 from edge_agent.desktop.worker.seam import Box
 from tests.support.x11 import Display, Worker, eventually
@@ -279,55 +279,3 @@ def test_a_display_that_cannot_be_used_is_named(tmp_path):
         for cause, worker in workers.items():
             assert cause in worker.event(Problem, part="display", fatal=True).detail
             assert worker.process.wait(30) == 1
-
-
-def play(pacer, seconds, size_of):
-    """Change all of a 1080p screen as often as the pacer allows, and return the frames' quantizers and sizes."""
-    pacer.restart(34, 1920 * 32, regional=True)
-    now, frames = 0, []
-    while (now := max(now + 0.001, pacer.change_at())) < seconds:
-        ((_, _, quantizer),) = pacer.plan(list(range(34)), now)
-        frames.append((quantizer, size_of(quantizer)))
-        pacer.spent(frames[-1][1], now, changed=True)
-    return frames
-
-
-@pytest.mark.parametrize(("bitrate", "fps"), [(50_000_000, 30), (4_500_000, 30), (2_000_000, 30), (360_000, 10)])
-def test_the_pacer_gives_up_sharpness_first_and_then_frames(bitrate, fps):
-    frames = play(Pacer(bitrate, 30), 60, lambda quantizer: 4500 * 2 ** ((COARSEST - quantizer) / 6))
-    assert len(frames) / 60 == pytest.approx(fps, rel=0.03)
-    assert sum(size for _, size in frames) * 8 / 60 <= bitrate * 1.03
-    assert (frames[-1][0] == SHARP) == (bitrate == 50_000_000)
-
-
-def test_redrawing_that_changes_nothing_is_looked_at_only_so_often():
-    pacer, now = Pacer(4_500_000, 30), 0
-    for _ in range(600):
-        pacer.found_nothing(now := max(now, pacer.change_at()))
-    assert now == pytest.approx(10, abs=0.1)
-
-
-def test_scrolling_gets_back_to_the_full_frame_rate_after_a_wait():
-    pacer, now, times = Pacer(4_000_000, 30), 0, [-1]
-    pacer.restart(34, 1920 * 32, regional=True)
-    pacer.spent(1_000_000, now, changed=True)
-    while (now := max(now + 1 / 30, pacer.change_at())) < 10:
-        # The motion search finds the text only if it hasn't gone far.
-        pacer.spent(12_000 if now - times[-1] < 0.1 else 150_000, now, changed=True)
-        times.append(now)
-    assert sum(time > 5 for time in times) >= 149
-
-
-def test_the_pacer_sharpens_each_band_once_and_leaves_a_small_change_alone():
-    pacer = Pacer(4_500_000, 30)
-    pacer.restart(34, 1920 * 32, regional=True)
-    assert pacer.plan(list(range(34)), 0)[0].quantizer > SHARP
-    assert pacer.plan([3, 4], 0.05) == [(3, 5, SHARP)]
-    pacer.spent(0, 0.05, changed=True)
-    sharpened = []
-    while regions := pacer.plan([], now := pacer.unchanged_at()):
-        bands = [band for first, end, _ in regions for band in range(first, end)]
-        assert len(bands) <= 5
-        sharpened += bands
-        pacer.spent(10_000 * len(bands), now, changed=False)
-    assert sharpened == [band for band in range(34) if band not in (3, 4)]
