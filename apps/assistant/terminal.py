@@ -143,7 +143,8 @@ def ask(connection: Connection, given: Signed, use: Use, *, actor: Actor) -> Sai
     except providers.Cancelled:
         outcome = None
     with trail.changing(connection.org_id):
-        details = call_details(model, outcome) | {"use": use, "input_bytes": len(message.encode())}
+        details = call_details(model, outcome)
+        details.update(use=use, input_bytes=len(message.encode()))
         trail.record(Kind.MODEL_CALLED, actor=actor, target=connection, device_id=connection.device_id, **details)
     _require_standing(connection)
     if outcome is None:

@@ -57,7 +57,8 @@ def _part(redactor: Redactor, before: str, text: str, after: str) -> str:
     whole = before + text + after
     first, last = len(before), len(before) + len(text)
     pieces = _redacted(redactor, whole).split(MASK)
-    parts, at = [], 0
+    parts: list[str] = []
+    at = 0
     for number, piece in enumerate(pieces):
         begin = len(whole) - len(piece) if number == len(pieces) - 1 else whole.index(piece, at + bool(number))
         if max(at, first) < min(begin, last) and parts[-1:] != [MASK]:

@@ -10,12 +10,12 @@ from tests.terminal.rig import BehindTheProxy, terminal, use_bash
 EMAIL = "owner@example.com"
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def proxy(tmp_path_factory):
     return Proxy(tmp_path_factory.mktemp("proxy"))
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def owner(tmp_path_factory, proxy):
     manager = Manager(tmp_path_factory.mktemp("terminal"), LCXL_PUBLIC_URL=proxy.url)
     proxy.start(manager.port)
@@ -29,7 +29,7 @@ def owner(tmp_path_factory, proxy):
     assert "Traceback" not in manager.output()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def device(owner, proxy):
     agent = use_bash(Agent(owner, owner.manager.base))
     owner.manager.agents.append(agent)
