@@ -7,6 +7,6 @@ pytest.register_assert_rewrite(
 )
 
 # isort: off
-from tests.terminal.in_a_shell import *  # noqa: E402, F403
-from tests.terminal.with_the_assistant import *  # noqa: E402, F403 (its last test closes the shared shell)
+from tests.terminal.with_the_assistant import *  # noqa: E402, F403
+from tests.terminal.in_a_shell import *  # noqa: E402, F403 (its last test ends every connection, the shared one too)
 from tests.terminal.on_the_page import *  # noqa: E402, F403 (its last test restarts the Manager)

@@ -11,7 +11,7 @@ from edge_agent.identity import Identity, key_from
 from edge_agent.protocol.signatures import Purpose, sign
 from tests.support.model_server import call, error, reply, say
 from tests.support.scripted_manager import new_id
-from tests.terminal.rig import post_form, sent_to
+from tests.terminal.rig import post_form, sent_to, terminal
 
 SECRET = "hunter2-Very-Secret"
 
@@ -148,8 +148,8 @@ def test_the_devices_switch_stops_a_call_under_way_and_refuses_the_next(shell, d
     assert (len(model.requests), calls(shell)[-1]["details"]["outcome"]) == (1, "cancelled")
 
 
-def test_an_ended_connection_asks_no_model(shell, model):
-    signed = shell.redact(question="Why?")
-    shell.owner.post(f"connections/{shell.id}/close/")
+def test_an_ended_connection_asks_no_model(device, model):
+    with terminal(device) as shell, shell.attach():
+        signed = shell.redact(question="Why?")
     assert refusal(shell.post("answer", signed)) == (409, "not_open")
     assert not model.requests
