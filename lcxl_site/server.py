@@ -1,9 +1,11 @@
-"""Daphne, with two things that a long response needs. Importing this installs Twisted's reactor."""
+"""Daphne, with what long responses and busy sockets need. Importing this installs Twisted's reactor."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 import daphne.server
+from autobahn.exception import Disconnected
 
 
 class _Valve:
@@ -30,4 +32,6 @@ class Server(daphne.server.Server):  # type: ignore[misc]
                 await protocol.producer.open.wait()
             elif protocol.producer:
                 protocol.unregisterProducer()
-        await super().handle_reply(protocol, message)
+        # Daphne tells the app that a socket is closing only afterwards, and raises if it sends in between.
+        with suppress(Disconnected):
+            await super().handle_reply(protocol, message)
