@@ -119,6 +119,7 @@ class VideoFeed:
         self._taken = False
         self._picture_id = 0
         self._last_packet: bytes | None = None
+        self._last_report: rtp.RtcpReceiverInfo | None = None
         self._parameters = RTCRtpSendParameters()
         self._start, self._hear = sender.send, sender._handle_rtcp_packet
         sender.replaceTrack(_Unread("video"))
@@ -155,7 +156,9 @@ class VideoFeed:
                     # aiortc's own figure is smoothed over many seconds, which is too late to see a queue grow.
                     ticks = ((clock.current_ntp_time() >> 16) - report.lsr - report.dlsr) & 0xFFFFFFFF
                     round_trip_s = ticks / 65536 if report.lsr and ticks < 1 << 22 else None
-                    self._rate.report(time.monotonic(), round_trip_s, report.fraction_lost / 256)
+                    last, self._last_report = self._last_report or report, report
+                    due, lost = report.highest_sequence - last.highest_sequence, report.packets_lost - last.packets_lost
+                    self._rate.report(time.monotonic(), round_trip_s, due, lost)
 
     async def _wait_for_frame(self) -> Video:
         if self._taken:

@@ -128,9 +128,10 @@ async def test_loss_and_round_trip_reach_the_rate_control(wire):
     wire.rate.report = lambda _, *figures: reports.append(figures)
     # It was sent 3 s ago, and the browser held it for 1 s.
     sent_at = ((clock.current_ntp_time() >> 16) - 3 * 65536) & 0xFFFFFFFF
-    block = rtp.RtcpReceiverInfo(wire.sender._ssrc, 64, 0, 0, 0, lsr=sent_at, dlsr=65536)
-    await wire.sender._handle_rtcp_packet(rtp.RtcpRrPacket(1, [block]))
-    assert reports == [(pytest.approx(2, abs=0.9), 0.25)]
+    for lost, highest, lsr in ((5, 1000, 0), (30, 1100, sent_at)):
+        block = rtp.RtcpReceiverInfo(wire.sender._ssrc, 0, lost, highest, 0, lsr=lsr, dlsr=65536)
+        await wire.sender._handle_rtcp_packet(rtp.RtcpRrPacket(1, [block]))
+    assert reports == [(None, 0, 0), (pytest.approx(2, abs=0.9), 100, 25)]
 
 
 @on_wire
@@ -201,13 +202,14 @@ def rates(*seconds):
     for now, (capacity, round_trip_s, loss) in enumerate(seconds):
         rate.sent(rate.bitrate // 8, now)
         over = max(0, 1 - capacity / rate.bitrate)
-        rate.report(now, round_trip_s, max(loss, over))
+        packets = rate.bitrate // 8 // payloads.MAX_PAYLOAD_BYTES
+        rate.report(now, round_trip_s, packets, round(packets * max(loss, over)))
         found.append(rate.bitrate)
     return found
 
 
 def test_the_rate_holds_under_light_loss_and_on_a_long_path():
-    assert set(rates(*[(1e9, 0.3, 0.02)] * 20)) == {CEILING}
+    assert set(rates(*[(1e9, 0.3, 0.05)] * 20)) == {CEILING}
 
 
 def test_the_rate_finds_a_narrow_path_and_recovers_after_it():
@@ -217,12 +219,12 @@ def test_the_rate_finds_a_narrow_path_and_recovers_after_it():
 
 
 def test_the_rate_falls_while_a_queue_grows_but_not_below_the_floor():
-    assert rates((1e9, 0.02, 0), (1e9, 0.4, 0))[-1] < CEILING
+    assert [each < CEILING for each in rates((1e9, 0.02, 0), *[(1e9, 0.4, 0)] * 2)] == [False, False, True]
     assert rates(*[(1e3, 0.02, 0)] * 20)[-1] == FLOOR
 
 
 def test_a_loss_on_a_still_screen_changes_nothing():
     rate = Rate()
     rate.sent(200, 0)
-    rate.report(1, 0.02, 0.5)
+    rate.report(1, 0.02, 2, 1)
     assert rate.bitrate == CEILING
