@@ -38,6 +38,11 @@ def _same_profile(ours: RTCRtpCodecParameters, theirs: RTCRtpCodecParameters) ->
     return _compatible(ours, theirs) and str(theirs.parameters.get(parameter, 0)) == "0"
 
 
+def _replace(owner: object, name: str, value: object) -> None:
+    getattr(owner, name)  # Fails if aiortc has renamed it.
+    setattr(owner, name, value)
+
+
 def _install() -> None:
     feedback = [RTCRtcpFeedback(type="nack"), RTCRtcpFeedback(type="nack", parameter="pli")]
     for number, (name, parameter) in enumerate(_PROFILE_PARAMETERS.items(), start=120):
@@ -58,8 +63,7 @@ def _install() -> None:
         (rtcsctptransport, "SCTP_RTO_MIN", 0.4),
     ]
     for module, name, value in changes:
-        getattr(module, name)  # Fails if aiortc has renamed it.
-        setattr(module, name, value)
+        _replace(module, name, value)
 
 
 _install()
@@ -93,11 +97,10 @@ class AudioFeed:
 
     def __init__(self, sender: RTCRtpSender) -> None:
         self._sounds: asyncio.Queue[Audio] = asyncio.Queue()
-        inner: Any = sender
         sender.replaceTrack(_Unread("audio"))
-        inner._next_encoded_frame = self._next
+        _replace(sender, "_next_encoded_frame", self._next)
         # In one stream with the picture, the browser would delay the picture to match the sound.
-        inner._stream_id = "sound"
+        _replace(sender, "_stream_id", "sound")
 
     def play(self, sound: Audio) -> None:
         if self._sounds.qsize() < MAX_QUEUED_SOUNDS:
@@ -112,7 +115,7 @@ class VideoFeed:
     """Makes a sender send encoded frames, in any of the agreed codecs and at a pace, and passes on its feedback."""
 
     def __init__(self, sender: RTCRtpSender, rate: Rate, keyframe_wanted: Callable[[], None]) -> None:
-        self._sender: Any = sender
+        self._sender = sender
         self._rate = rate
         self._frames: asyncio.Queue[Video] = asyncio.Queue()
         self._turned_back: Video | None = None
@@ -123,11 +126,15 @@ class VideoFeed:
         self._parameters = RTCRtpSendParameters()
         self._start, self._hear = sender.send, sender._handle_rtcp_packet
         sender.replaceTrack(_Unread("video"))
-        self._sender._RTCRtpSender__rtp_header_extensions_map = _ShowAtOnce()
-        self._sender._next_encoded_frame = self._next
-        self._sender._send_keyframe = keyframe_wanted
-        self._sender._handle_rtcp_packet = self._feedback
-        self._sender.send = self._begin
+        replacements = {
+            "_RTCRtpSender__rtp_header_extensions_map": _ShowAtOnce(),
+            "_next_encoded_frame": self._next,
+            "_send_keyframe": keyframe_wanted,
+            "_handle_rtcp_packet": self._feedback,
+            "send": self._begin,
+        }
+        for name, value in replacements.items():
+            _replace(sender, name, value)
 
     async def send(self, frame: Video) -> None:
         """Returns once its last packet has left."""
@@ -137,7 +144,8 @@ class VideoFeed:
     async def _begin(self, parameters: RTCRtpSendParameters) -> None:
         if not self._parameters.codecs:
             transport = self._sender.transport
-            self._transmit, transport._send_rtp = transport._send_rtp, self._paced
+            self._transmit = transport._send_rtp
+            _replace(transport, "_send_rtp", self._paced)
         self._parameters = parameters
         await self._start(parameters)
 

@@ -149,6 +149,7 @@ class Viewer:
     def ready(self, path="Direct"):
         expect(self.path).to_have_text(path)
         expect(self.holder).to_have_text("You are in control")
+        expect(self.page.locator("#desktop-keys")).to_be_enabled()
         eventually(self.pixel)
         return self
 
