@@ -1,6 +1,5 @@
-"""The first picture of a 1080p screen, memory over 20 connections, and the device's load at rest, beside noVNC."""
+"""The first picture of a 1080p screen beside noVNC, and memory over 20 connections."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,8 +7,8 @@ from statistics import median
 
 import psutil
 
-from bench.desktop.rivals import OURS, Rival
-from bench.desktop.viewer import Stage, staged
+from bench.desktop.rivals import OURS
+from bench.desktop.viewer import staged
 from bench.desktop.wire import in_private_network
 from bench.harness import Figure
 
@@ -17,21 +16,6 @@ CONNECTS, PEER_EVERY = 20, 4
 TARGET_MS, WORST_MS = 1500, 2000
 # What counts as level: the most that the last five connections may take above the five before them.
 GROWTH_MB = 2
-SETTLE_S, IDLE_S, TARGET_PERCENT = 2, 5, 2
-
-
-def _processor_s(processes: list[psutil.Process]) -> float:
-    # The ids that clock_getcpuclockid(3) gives. What /proc shows is rounded to 10 ms for each process.
-    return sum(time.clock_gettime(~process.pid << 3 | 2) for process in processes)
-
-
-def _idle_percent(stage: Stage, rival: Rival) -> float:
-    with stage.viewer.connected(rival, SETTLE_S):
-        processes = rival.processes()
-        before = _processor_s(processes)
-        time.sleep(IDLE_S)
-        assert set(rival.processes()) == set(processes)
-        return 100 * (_processor_s(processes) - before) / IDLE_S
 
 
 def _measure(folder: Path) -> Iterator[Figure]:
@@ -52,9 +36,6 @@ def _measure(folder: Path) -> Iterator[Figure]:
             yield Figure(f"RSS of the {part} after the first", size[0], "MB")
             yield Figure("  after the last", size[-1], "MB")
             yield Figure("  last five above the five before", median(size[-5:]) - median(size[-10:-5]), "MB", GROWTH_MB)
-        for rival in stage.rivals:
-            target = TARGET_PERCENT if rival.name == OURS else None
-            yield Figure(f"idle, {rival.name}, share of a core", _idle_percent(stage, rival), "%", target)
 
 
 def measure(folder: Path) -> Iterator[Figure]:

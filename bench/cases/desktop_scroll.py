@@ -15,6 +15,8 @@ from bench.harness import Figure
 
 LEAD_IN_S, TIMED_S = 1.5, 5
 SNAPSHOTS, STRIP_ROWS, TORN_STEPS = 3, 60, 4
+# Left out of every picture, since in ours the sign that someone is connected covers text there.
+SIGN_ROWS = 120
 # The way to scroll, the share of packets lost, and the frames a second that are wanted.
 SCROLLS = [("repainted", 0, 28), ("repainted", 0.01, 20), ("moved", 0, 28)]
 TARGET_MBIT_PER_S, TARGET_PERCENT, READABLE_DB = 5, 50, 30
@@ -30,8 +32,8 @@ class Result(NamedTuple):
 def _psnr(picture: bytes, text: bytes, step: int) -> float:
     """Each strip is held against the nearby step that suits it best, so that a torn picture counts as readable."""
     squares, text = [], text + text[: HEIGHT * WIDTH]
-    for top in range(0, HEIGHT, STRIP_ROWS):
-        if top <= STAMP.y < top + STRIP_ROWS or top < STAMP.y + STAMP.height <= top + STRIP_ROWS:
+    for top in range(SIGN_ROWS, HEIGHT, STRIP_ROWS):
+        if top - STAMP.height < STAMP.y < top + STRIP_ROWS:
             continue
         strip = picture[top * WIDTH : (top + STRIP_ROWS) * WIDTH]
         rows = ((near * STEP_ROWS + top) % TEXT_ROWS for near in range(step - TORN_STEPS, step + TORN_STEPS + 1))

@@ -45,7 +45,7 @@ class Remote:
         self.x = Display()
         root = self.x.screen().root
         self._window = root.create_window(*SCREEN, 0, 24, event_mask=X.ButtonPressMask, override_redirect=True)
-        self._pen = root.create_gc(graphics_exposures=False)
+        self._pen, self._mover = (root.create_gc(graphics_exposures=told) for told in (False, True))
         self._text, self._back = (root.create_pixmap(WIDTH, rows, 24) for rows in (TEXT_ROWS + HEIGHT, HEIGHT))
         for top in range(0, TEXT_ROWS, LINE_ROWS):
             line, pixels = grey[top * WIDTH : (top + LINE_ROWS) * WIDTH], bytearray(4 * WIDTH * LINE_ROWS)
@@ -86,8 +86,14 @@ class Remote:
         fresh, around_stamp = Box(0, HEIGHT - rows, WIDTH, rows), STAMP._replace(y=STAMP.y - rows, height=rows + CELL)
         for box in (fresh, around_stamp):
             self._compose(box, step)
-        self._window.copy_area(self._pen, self._window, 0, rows, WIDTH, HEIGHT - rows, 0, 0)
+        self._window.copy_area(self._mover, self._window, 0, rows, WIDTH, HEIGHT - rows, 0, 0)
         self._show(fresh, around_stamp)
+        # What lay under another window could not be moved.
+        while (event := self.x.next_event()).type == X.GraphicsExpose:
+            self._compose(box := Box(event.x, event.y, event.width, event.height), step)
+            self._show(box)
+            if not event.count:
+                break
 
     def _compose(self, box: Box, step: int) -> None:
         top = step * STEP_ROWS % TEXT_ROWS

@@ -53,7 +53,11 @@ class Rival:
 
     def processes(self) -> list[psutil.Process]:
         roots = [psutil.Process(program.pid) for program in (self.screen.server, *self.programs)]
-        return [process for root in roots for process in (root, *root.children(recursive=True))]
+        living = []
+        for process in (each for root in roots for each in (root, *root.children(recursive=True))):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                living += [process] * (process.status() != psutil.STATUS_ZOMBIE)
+        return living
 
 
 @contextlib.contextmanager
