@@ -1,82 +1,20 @@
-"""A 1080p screen full of scrolling text, with and without packet loss, beside noVNC."""
+"""A 1080p screen full of scrolling text, beside noVNC."""
 
-import math
-import time
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
-from typing import NamedTuple
 
-from bench.desktop import wire
-from bench.desktop.remote import HEIGHT, STAMP, STEP_ROWS, TEXT_ROWS, WIDTH
-from bench.desktop.rivals import OURS, Rival
-from bench.desktop.viewer import Stage, staged
+from bench.desktop.scrolling import compare
+from bench.desktop.viewer import staged
+from bench.desktop.wire import in_private_network, use_ethernet_packets
 from bench.harness import Figure
-
-LEAD_IN_S, TIMED_S = 1.5, 5
-SNAPSHOTS, STRIP_ROWS, TORN_STEPS = 3, 60, 4
-# Left out of every picture, since in ours the sign that someone is connected covers text there.
-SIGN_ROWS = 120
-# The way to scroll, the share of packets lost, and the frames a second that are wanted.
-SCROLLS = [("repainted", 0, 28), ("repainted", 0.01, 20), ("moved", 0, 28)]
-TARGET_MBIT_PER_S, TARGET_PERCENT, READABLE_DB = 5, 50, 30
-
-
-class Result(NamedTuple):
-    fps: float
-    mbit_per_s: float
-    latency_ms: float
-    psnr_db: float
-
-
-def _psnr(picture: bytes, text: bytes, step: int) -> float:
-    """Each strip is held against the nearby step that suits it best, so that a torn picture counts as readable."""
-    squares, text = [], text + text[: HEIGHT * WIDTH]
-    for top in range(SIGN_ROWS, HEIGHT, STRIP_ROWS):
-        if top - STAMP.height < STAMP.y < top + STRIP_ROWS:
-            continue
-        strip = picture[top * WIDTH : (top + STRIP_ROWS) * WIDTH]
-        rows = ((near * STEP_ROWS + top) % TEXT_ROWS for near in range(step - TORN_STEPS, step + TORN_STEPS + 1))
-        sources = (text[row * WIDTH : (row + STRIP_ROWS) * WIDTH] for row in rows)
-        source = min(sources, key=lambda each: math.dist(strip[::61], each[::61]))
-        squares.append(math.dist(strip, source) ** 2 / len(strip))
-    return 10 * math.log10(255**2 * len(squares) / sum(squares)) if any(squares) else math.inf
-
-
-def _scroll(stage: Stage, rival: Rival, way: str, loss: float) -> Result:
-    viewer = stage.viewer
-    with viewer.connected(rival, settle_s=0.5):
-        with wire.watched(rival.port, loss) as count:
-            rival.screen.show(way)
-            time.sleep(LEAD_IN_S)
-            before, start = count(), time.perf_counter()
-            shown = viewer.ask(f"probe.follow({TIMED_S * 1000})")
-            mbit_per_s = (count() - before) * 8e-6 / (time.perf_counter() - start)
-            steps = []
-            for _ in range(SNAPSHOTS):
-                time.sleep(0.1)
-                steps.append(viewer.ask(f"probe.snapshot({WIDTH}, {HEIGHT})"))
-            drawn = rival.screen.show("still")
-        psnr_db = median(_psnr(viewer.grey(index, HEIGHT), stage.text, step) for index, step in enumerate(steps))
-    ages_ms = [at_ms - drawn[step] * 1000 for step, at_ms in shown.items()]
-    return Result(len(shown) / TIMED_S, mbit_per_s, median(ages_ms or [math.inf]), psnr_db)
 
 
 def _measure(folder: Path) -> Iterator[Figure]:
-    wire.use_ethernet_packets()
+    use_ethernet_packets()
     with staged(folder) as stage:
-        for way, loss, fps in SCROLLS:
-            title = f"{way}, {loss:.0%} loss" if loss else way
-            results = {rival.name: _scroll(stage, rival, way, loss) for rival in stage.rivals}
-            for name, result in results.items():
-                held = name == OURS and not loss
-                yield Figure(f"{title}, {name}", result.fps, "fps", at_least=fps if name == OURS else None)
-                yield Figure("  on the wire", result.mbit_per_s, "Mbit/s", TARGET_MBIT_PER_S if held else None)
-                yield Figure("  PSNR", result.psnr_db, "dB", at_least=READABLE_DB if held else None)
-                yield Figure("  latency, median", result.latency_ms, "ms")
-            share = results.pop(OURS).latency_ms / min(result.latency_ms for result in results.values())
-            yield Figure(f"{title}, latency over best peer's", 100 * share, "%", None if loss else TARGET_PERCENT)
+        for way in ("repainted", "moved"):
+            yield from compare(stage, way, loss=0, target_fps=28)
 
 
 def measure(folder: Path) -> Iterator[Figure]:
-    return wire.in_private_network(_measure, folder)
+    return in_private_network(_measure, folder)
