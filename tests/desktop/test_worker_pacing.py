@@ -55,3 +55,24 @@ def test_the_pacer_sharpens_each_band_once_and_leaves_a_small_change_alone():
         sharpened += bands
         pacer.spent(10_000 * len(bands), now, changed=False)
     assert sharpened == [band for band in range(34) if band not in (3, 4)]
+
+
+def test_a_change_does_not_wait_for_the_sharpening_of_a_large_frame():
+    pacer = Pacer(4_500_000, 30)
+    pacer.restart(34, 1920 * 32, regional=True)
+    pacer.plan(list(range(34)), 0)
+    pacer.spent(800_000, 0, changed=True)
+    sharpenings = 0
+    while sharpenings < 3:
+        regions = pacer.plan([], now := pacer.unchanged_at())
+        pacer.spent(40_000 if regions else 20, now, changed=False)
+        sharpenings += bool(regions)
+        assert not regions or pacer.change_at() <= now
+
+
+@pytest.mark.parametrize(("bands", "coarser"), [(34, True), (4, False)])
+def test_a_large_keyframe_is_coarser_than_other_frames(bands, coarser):
+    pacer = Pacer(4_500_000, 30)
+    pacer.restart(bands, 1920 * 32, regional=True)
+    (keyframe,), (other,) = (pacer.plan(list(range(bands)), 0, keyframe=wanted) for wanted in (True, False))
+    assert (keyframe.quantizer > other.quantizer) == coarser

@@ -12,6 +12,8 @@ from typing import NamedTuple
 SHARP, COARSEST = 20, 44
 # The quantizer for a change of one pixel per two bits a second: a 1080p screen at about 4 Mbit/s.
 _MOVING = 28
+# A keyframe has nothing to copy from. Of dense text, a finer one would use up all the credit, and hold up what follows.
+_KEYFRAME = 36
 # Seconds' worth of bits that may be spent ahead: the quantizer is at its coarsest there, and frames wait beyond it.
 _CREDIT_S = 1.25
 # An application draws its answer to a click in steps, and the last one shouldn't wait for the frame rate.
@@ -65,13 +67,18 @@ class Pacer:
             due = min(due, max(rested_at, self._bits_paid_at - _SHARPENING_S, self._last_frame_at + 1 / self._max_fps))
         return due
 
-    def plan(self, changed: list[int], now: float) -> list[Region]:
+    def plan(self, changed: list[int], now: float, *, keyframe: bool = False) -> list[Region]:
         """The bands to code in this frame. The others stay as the decoder has them."""
         quantizer = self._quantizer(len(changed), now) if changed else SHARP
+        if keyframe and quantizer > SHARP:
+            quantizer = max(quantizer, _KEYFRAME)
         if changed and not self._regional:
             changed = list(range(self._bands))
         self._rough.update(dict.fromkeys(changed, now))
-        quantizers = dict.fromkeys(changed, quantizer) | dict.fromkeys(self._to_sharpen(now), SHARP)
+        if rested := self._to_sharpen(now):
+            # Sharpening keeps up a small debt, so a change that had no credit would wait until all was sharp.
+            self._credit_s = _CREDIT_S
+        quantizers = dict.fromkeys(changed, quantizer) | dict.fromkeys(rested, SHARP)
         regions: list[Region] = []
         for band, quantizer in sorted(quantizers.items()):
             if quantizer == SHARP:

@@ -180,7 +180,8 @@ class Camera:
         return bool(data)
 
     def _encode(self, stream: _Stream, changed: list[int], now: float) -> None:
-        regions, wanted = self._pacer.plan(changed, now), stream.keyframe_due and changed == stream.bands
+        wanted = stream.keyframe_due and changed == stream.bands
+        regions = self._pacer.plan(changed, now, keyframe=wanted)
         data, keyframe = stream.encoder.encode(stream.picture.frame, regions, keyframe=wanted)
         self._pacer.spent(len(data), now, changed=bool(changed))
         stream.previewed = []
