@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from edge_agent.connections.visit import Over, Visit
 from edge_agent.desktop import messages, pipes
 from edge_agent.desktop.keeper import Keeper
+from edge_agent.desktop.loading import uncollected
 from edge_agent.desktop.picture import Picture
 from edge_agent.desktop.routes import Relayed, Route
 from edge_agent.desktop.seat import Seat
@@ -64,7 +65,8 @@ class Peer:
 
     async def _negotiate(self) -> None:
         # The worker is starting meanwhile, and the route through the Manager already works.
-        module = await asyncio.to_thread(importlib.import_module, "edge_agent.desktop.direct")
+        with uncollected():
+            module = await asyncio.to_thread(importlib.import_module, "edge_agent.desktop.direct")
         while True:
             signalling, message = await self._signals.get()
             if isinstance(message, messages.Offer):

@@ -2,6 +2,7 @@ import os
 import sys
 from typing import NoReturn
 
+from edge_agent.desktop.loading import uncollected
 from edge_agent.desktop.pipes import Problem
 from edge_agent.desktop.worker.outputs import Events, Media
 from edge_agent.desktop.worker.seam import DisplayError
@@ -9,8 +10,9 @@ from edge_agent.desktop.worker.seam import DisplayError
 
 def _serve(media: Media, events: Events) -> int:
     try:
-        from edge_agent.desktop.worker import x11
-        from edge_agent.desktop.worker.serving import Worker
+        with uncollected():
+            from edge_agent.desktop.worker import x11
+            from edge_agent.desktop.worker.serving import Worker
 
         capture, controls = x11.attach(events.report)
     except ImportError as error:
