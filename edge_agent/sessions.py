@@ -1,13 +1,16 @@
 """The machine's desktop sessions: where a person can be asked, shown a sign, or watched."""
 
+import asyncio
+import json
 import os
 import re
+from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edge_agent import host
+from edge_agent import as_user, host
 from edge_agent.protocol.frames import MAX_SESSIONS, DesktopSession
 from edge_agent.supervisor.system import clock
 
@@ -28,12 +31,14 @@ class Session:
     def shown(self) -> DesktopSession:
         return DesktopSession(name=self.name, user=host.user_name(self.uid), wayland=self.wayland)
 
-    def process_options(self) -> dict[str, Any]:
-        """For `subprocess`, to start one of the agent's modules in this session and as its user."""
-        options: dict[str, Any] = {"env": host.module_environment() | self.variables, "cwd": "/"}
+    async def start(self, argv: list[str], **options: Any) -> Process:
+        """Start `python -m` with one of the agent's modules, in this session and as its user. Raises OSError."""
+        variables = self.variables
         if self.uid != os.geteuid():
-            options |= {"user": self.uid, "group": self.gid, "extra_groups": []}
-        return options
+            argv = [as_user.__file__ if word == "-m" else word for word in argv]
+            variables = {as_user.WHO: json.dumps({"uid": self.uid, "gid": self.gid, "variables": variables})}
+        environment = host.module_environment() | variables
+        return await asyncio.create_subprocess_exec(*argv, stdin=PIPE, stdout=PIPE, env=environment, cwd="/", **options)
 
 
 def _session(environment: dict[str, str], uid: int, gid: int) -> Session | None:

@@ -14,6 +14,7 @@ from edge_agent.sessions import Session
 
 ALLOW, DENY, DISCONNECT = "Allow", "Deny", "Disconnect"
 SHOW_AGAIN_S = 3
+_WINDOW = [sys.executable, "-P", "-m", "edge_agent.connections.x11_notice"]
 
 
 def _wish(invitation: Invitation) -> str:
@@ -27,13 +28,7 @@ def _wish(invitation: Invitation) -> str:
 async def _show(session: Session, **notice: Any) -> str | None:
     """The button that was pressed, or None if the window could not be shown or has gone."""
     try:
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "edge_agent.connections.x11_notice"),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.DEVNULL,
-            **session.process_options(),
-        )
+        process = await session.start(_WINDOW, stderr=asyncio.subprocess.DEVNULL)
     except OSError:
         return None
     assert process.stdin

@@ -63,13 +63,7 @@ class Keeper:
             lambda: asyncio.StreamReaderProtocol(media), os.fdopen(ours, "rb", buffering=0)
         )
         try:
-            process = self._process = await asyncio.create_subprocess_exec(
-                *pipes.worker_command(theirs),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                pass_fds=[theirs],
-                **self._session.process_options(),
-            )
+            process = self._process = await self._session.start(pipes.worker_command(theirs), pass_fds=[theirs])
         except OSError as error:
             raise Over(EndReason.FAILED, f"The screen capture could not be started: {error.strerror}.") from None
         finally:
