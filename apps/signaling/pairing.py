@@ -34,10 +34,12 @@ class Pairing:
         self._numbered = self._expected = 0
         self._sent_bytes = self._taken_bytes = self._received_bytes = 0
         self._heard_at = time.monotonic()
+        # By the wall clock, which is all that two processes share.
+        self._came_at = self._partner_came_at = time.time()
 
     async def tick(self) -> None:
         if not self._partner:
-            await self._layer.group_send(self.topic, self._event("here"))
+            await self._layer.group_send(self.topic, self._event("here", came_at=self._came_at))
         elif time.monotonic() - self._heard_at > SILENCE_S:
             raise Broken
         else:
@@ -64,7 +66,9 @@ class Pairing:
         if event["side"] == self._side:
             return None
         if event["what"] == "here":
-            return await self._meet(event["channel"])
+            return await self._meet(event["channel"], event["came_at"])
+        if event["what"] == "outdated" and not self._partner:
+            raise Replaced
         if event["what"] == "paired" and not self._partner:
             self._partner = event["channel"]
         if event["channel"] != self._partner:
@@ -87,9 +91,14 @@ class Pairing:
                 raise Broken
         return None
 
-    async def _meet(self, other: str) -> Paired | None:
+    async def _meet(self, other: str, came_at: float) -> Paired | None:
         """The device's end chooses, and the viewer that came last wins."""
         if other == self._partner:
+            return None
+        if self._partner and self._side == "device" and came_at < self._partner_came_at:
+            # A socket that a page has given up can stay open here, and goes on announcing itself.
+            with contextlib.suppress(ChannelFull):
+                await self._layer.send(other, self._event("outdated"))
             return None
         if self._partner:
             await self.leave("replaced" if self._side == "device" else "left")
@@ -97,7 +106,7 @@ class Pairing:
         if self._side == "viewer":
             await self.tick()
             return None
-        self._partner, self._heard_at = other, time.monotonic()
+        self._partner, self._partner_came_at, self._heard_at = other, came_at, time.monotonic()
         await self._pass("paired")
         return Paired()
 

@@ -14,6 +14,10 @@ async function call(method, path, body) {
   return response.ok ? reply : { state: "ended", explanation: reply.detail };
 }
 
+function closeOnManager(id) {
+  call("POST", `connections/${id}/close/`, {}).catch(() => {}); // Unheard, it lapses by itself.
+}
+
 /**
  * `onpipe(pipe)` is called each time the device is reached: at first, and after a reload or a break. `onend(ending)`
  * is called when the connection is over, after which the person may start another. `wanted()` gives the further
@@ -27,6 +31,8 @@ export class Connection {
   #pipe = null;
   #timer = null;
   #failures = 0;
+  // A request for a connection is on its way.
+  #asking = false;
   // Rises whenever what was under way no longer matters.
   #round = 0;
 
@@ -56,23 +62,25 @@ export class Connection {
   async start() {
     this.close();
     this.#show("connecting");
+    this.#asking = true;
     const { device, kind } = this.#box.dataset;
     const round = this.#round;
     const made = await call("POST", `devices/${device}/connections/`, { kind, ...this.wanted() }).catch(() => ({
       state: "ended",
       explanation: UNREACHABLE,
     }));
-    if (round !== this.#round) return;
+    if (round !== this.#round) return made.id && closeOnManager(made.id); // Or the device would ask, or wait, for nobody.
     if (made.state === "ended") return this.#end(made);
     this.id = made.id;
+    this.#asking = false;
     sessionStorage.setItem(this.#key, made.id);
     sessionStorage.setItem("sign-in", csrfToken()); // It changes at each sign-in, and a connection belongs to one.
     this.#dial();
   }
 
   close() {
-    if (!this.id) return;
-    call("POST", `connections/${this.id}/close/`, {}).catch(() => {}); // Unheard, it lapses by itself.
+    if (this.id) closeOnManager(this.id);
+    else if (!this.#asking) return;
     this.#end({ reason: "closed", explanation: "You disconnected." });
   }
 
@@ -135,6 +143,7 @@ export class Connection {
   #end(ending) {
     this.#drop();
     this.id = null;
+    this.#asking = false;
     sessionStorage.removeItem(this.#key);
     const remedy = this.#box.querySelector("[data-remedy]");
     const line = remedy.querySelector("code");

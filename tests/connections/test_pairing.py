@@ -93,3 +93,13 @@ def test_the_later_viewer_takes_over_and_the_earlier_is_told(ends):
         heard(viewer)
     device = layer.end("device again", "device")
     assert heard(later) + heard(device) + heard(later) == [Paired(), Paired()]
+
+
+def test_an_earlier_viewer_that_is_heard_last_does_not_take_over():
+    layer = Layer()
+    earlier, later, device = layer.end("earlier", "viewer"), layer.end("later", "viewer"), layer.end("device", "device")
+    assert heard(later) + heard(earlier) + heard(device) + heard(later) == [Paired(), Paired()]
+    with pytest.raises(Replaced):
+        heard(earlier)
+    asyncio.run(later.send(b"ls"))
+    assert heard(device) == [b"ls"]
