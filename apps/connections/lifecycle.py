@@ -136,10 +136,14 @@ def advance(connection: Connection, state: State) -> None:
             _changed(connection)
 
 
-def take_note(connection: Connection, note: Note, *, actor: Actor) -> None:
+def take_note(connection: Connection, note: Note, *, actor: Actor) -> bool:
+    """Whether it was taken. The device begins nothing before that, so a start is taken only while access holds."""
     with trail.changing(connection.org_id):
+        if note.deed.outcome == "started" and check(connection.id).has_ended:
+            return False
         if _rows(connection).filter(notes__lt=note.number).update(notes=note.number):
             _record(Kind.CONNECTION_USED, connection, actor, **storable(note.deed.model_dump()))
+    return True
 
 
 def close(connection: Connection, *, actor: Actor) -> Connection:

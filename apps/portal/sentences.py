@@ -44,7 +44,7 @@ _SENTENCES: dict[str, str] = {
     Kind.CONNECTION_REQUESTED: "{actor} asked for a {target} to {device}",
     Kind.CONNECTION_REFUSED: "A {target} to {device} did not open",
     Kind.CONNECTION_OPENED: "A {target} to {device} opened",
-    Kind.CONNECTION_USED: "{actor} {deed} on {device}",
+    Kind.CONNECTION_USED: "{actor} {deed} on {device}{doubt}",
     Kind.CONNECTION_ENDED: "A {target} to {device} ended",
     Kind.ACTION_PROPOSED: "{actor} asked for {target} on {device}",
     Kind.ACTION_BLOCKED: "{actor} asked for {target} on {device}, which was blocked",
@@ -98,7 +98,13 @@ _DEEDS = {
     "trash": "move a file to the trash",
     "control": "take control of the desktop",
 }
-_ATTEMPTS = {"started": "began to", "succeeded": "managed to", "failed": "failed to", "cancelled": "gave up trying to"}
+_ATTEMPTS = {
+    "refused": "was refused when trying to",
+    "started": "began to",
+    "succeeded": "managed to",
+    "failed": "failed to",
+    "cancelled": "gave up trying to",
+}
 _ACTORS: dict[str, str] = {
     ActorKind.ASSISTANT: "The assistant",
     ActorKind.TOKEN: "The API token {}",
@@ -146,6 +152,7 @@ def told(event: Event, names: Mapping[str, str]) -> Told:
         device=device,
         label=event.get_kind_display(),
         deed=_deed(event),
+        doubt="" if event.details.get("outcome") in _ATTEMPTS else ". The outcome is unknown",
     )
     details = [
         (_LABELS.get(name) or words(name), _value(name, value, names, event))

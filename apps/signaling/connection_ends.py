@@ -173,8 +173,10 @@ class DeviceEnd(_End):
                 await self._look()
             case wire.Note():
                 actor = person(self.connection.user, Surface.PORTAL)
-                await in_database(lifecycle.take_note, self.connection, message, actor=actor)
-                await self.send(wire.Noted(number=message.number).model_dump_json())
+                if await in_database(lifecycle.take_note, self.connection, message, actor=actor):
+                    await self.send(wire.Noted(number=message.number).model_dump_json())
+                else:
+                    await self._check()
             case wire.Ended():
                 actor = self.connection.device.actor
                 await in_database(lifecycle.end, self.connection, message.reason, message.detail, actor=actor)

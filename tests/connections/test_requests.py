@@ -118,6 +118,22 @@ def test_a_note_that_comes_twice_is_audited_once_and_stays_text(world):
     assert b"/srv/&lt;b&gt;x" in page.content
 
 
+def test_nothing_begins_once_access_is_gone_and_what_was_under_way_is_called_unknown(world):
+    device = world.owner.add_device(**OPEN)
+    connection = Connection.objects.get(pk=ask(world.owner, device, "files")["id"])
+
+    def start(number, what):
+        note = Note(number=number, deed=Deed(what=what, outcome="started", path="/srv/x"))
+        return lifecycle.take_note(connection, note, actor=connection.device.actor)
+
+    assert start(1, "upload")
+    world.owner.post(f"devices/{device.id}/panic/")
+    assert not start(2, "trash")
+    said = words_of(world.owner.send("GET", f"/orgs/{world.org}/audit/"))
+    assert "trash" not in said
+    assert said.count("The outcome is unknown") == 1
+
+
 def test_every_reason_has_words_of_its_own():
     from apps.connections.endings import explanation
 
