@@ -66,6 +66,8 @@ class Action(Reply):
     result: dict[str, Any] | None
     finding: Finding | None
     requested_by: Requester
+    suggested_at: datetime | None = Field(description="Set where a person proposed a command that is AI-generated.")
+    suggested_by_model: str | None
     approver: str | None
     standing: bool = Field(description="Approved in advance, by a task's standing grant.")
     grant: str | None
@@ -91,6 +93,7 @@ def shown(action: models.Action) -> Action:
         "remedy": remedy(action),
         "finding": getattr(action, "finding", None),
         "requested_by": action.requester,
+        "suggested_by_model": action.suggested_by_model or None,
         "approver": action.approver_id,
         "conversation": action.conversation_id or None,
         "run": action.run_id or None,

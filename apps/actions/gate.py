@@ -32,7 +32,7 @@ READ_WAIT = timedelta(seconds=20)
 
 @dataclass(frozen=True)
 class Origin:
-    """The conversation or run that an action is part of."""
+    """Where an action comes from: a conversation, a run or a suggestion."""
 
     conversation_id: str = ""
     run_id: str = ""
@@ -40,6 +40,9 @@ class Origin:
     decide_by: datetime | None = None
     # The model that will be told the result.
     destination: str = ""
+    # For a model's words that a person proposes as their own.
+    suggested_at: datetime | None = None
+    suggested_by_model: str = ""
 
 
 DIRECT = Origin()
@@ -70,6 +73,8 @@ def propose(
             conversation_id=origin.conversation_id,
             run_id=origin.run_id,
             repeats=repeats,
+            suggested_at=(repeats or origin).suggested_at,
+            suggested_by_model=(repeats or origin).suggested_by_model,
         )
         found = checks.obstacle(device, plan, policy) or checks.switched_off(actor, device)
         if not found and checks.is_delegate(actor):

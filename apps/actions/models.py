@@ -33,6 +33,8 @@ class Action(models.Model):
     run_id = models.CharField(max_length=32, default="", db_index=True)
     grant = models.ForeignKey(Grant, models.PROTECT, null=True, related_name="actions")
     repeats = models.OneToOneField("self", models.SET_NULL, null=True, related_name="repeated_by")
+    suggested_at = models.DateTimeField(null=True, help_text="Set where a person proposed what a model had written.")
+    suggested_by_model = models.CharField(max_length=200, default="")
 
     state = models.CharField(max_length=16, choices=State)
     reason = models.CharField(max_length=40, default="")

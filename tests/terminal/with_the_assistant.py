@@ -112,6 +112,12 @@ def test_a_suggestion_is_inert_and_run_only_proposes_its_exact_text(shell, devic
         f"approve-{again['id']}"
         in owner.http.get(f"/actions/{action['id']}/card/", headers={"HX-Request": "true"}).text
     )
+    assert (again["suggested_by_model"], again["suggested_at"]) == ("scripted-model", action["suggested_at"])
+    for path in ("/approvals/", f"/actions/{again['id']}/"):
+        assert re.search(r"AI-generated</span><span>scripted-model", owner.http.get(path).text)
+    nameless = post_form(owner, f"/devices/{device.id}/terminal/run/", {"command": "true"}).text
+    assert "AI-generated</span><span>Model not recorded" in nameless
+    owner.post(f"actions/{re.search(r'approve-(act_.{22})', nameless)[1]}/deny/")
     assert owner.approve(again, wait=30)["state"] == "succeeded"
     assert shell.run("cat made; rm made") == '<evil a="b">\n'
 

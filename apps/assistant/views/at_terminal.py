@@ -1,7 +1,11 @@
 """The panel beside a terminal: answers, completions, and the proposals that its Run buttons make."""
 
+from datetime import datetime
+
+from django.core import signing
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
+from django.utils.timezone import now
 
 from apps.actions import gate
 from apps.actions.access import access_action
@@ -11,10 +15,13 @@ from apps.assistant import terminal
 from apps.connections.access import access_own_connection
 from apps.connections.models import Connection
 from apps.core.errors import parse
+from apps.core.text import storable
 from apps.devices.models import Device
 from apps.portal.pages import PageRequest, go, made_once, page, posted
 from edge_agent.protocol.operations import EXEC
 from edge_agent.protocol.terminal import Use
+
+_AUTHOR_SALT = "terminal suggestion"
 
 
 def _ask(request: PageRequest, connection: Connection, use: Use) -> terminal.Said:
@@ -24,7 +31,9 @@ def _ask(request: PageRequest, connection: Connection, use: Use) -> terminal.Sai
 
 @page("POST")
 def answer(request: PageRequest, connection: Connection) -> HttpResponse:
-    context = {"said": _ask(request, connection, Use.ANSWER), "device": connection.device}
+    said = _ask(request, connection, Use.ANSWER)
+    author = signing.Signer(salt=_AUTHOR_SALT).sign_object([said.model, said.at.isoformat()])
+    context = {"said": said, "author": author, "device": connection.device}
     return render(request, "connections/terminal_answer.html", context)
 
 
@@ -36,9 +45,18 @@ def completion(request: PageRequest, connection: Connection) -> HttpResponse:
 
 @page("POST")
 def run(request: PageRequest, device: Device) -> HttpResponse:
-    given = posted(request, "command", "cwd")
-    made = made_once(request, given, lambda: gate.propose(device, EXEC.name, given, actor=request.actor).id)
+    given, origin = posted(request, "command", "cwd"), _origin(request.POST.get("author", ""))
+    made = made_once(request, given, lambda: gate.propose(device, EXEC.name, given, actor=request.actor, origin=origin).id)
     return _cards(request, access_action(request.actor, made))
+
+
+def _origin(author: str) -> gate.Origin:
+    """Answers aren't stored, so the form brings back who wrote it. One that doesn't is still marked."""
+    try:
+        model, at = signing.Signer(salt=_AUTHOR_SALT).unsign_object(author)
+    except signing.BadSignature:
+        return gate.Origin(suggested_at=now())
+    return gate.Origin(suggested_at=datetime.fromisoformat(at), suggested_by_model=storable(model))
 
 
 @page("GET")
