@@ -46,7 +46,9 @@ def completion(request: PageRequest, connection: Connection) -> HttpResponse:
 @page("POST")
 def run(request: PageRequest, device: Device) -> HttpResponse:
     given, origin = posted(request, "command", "cwd"), _origin(request.POST.get("author", ""))
-    made = made_once(request, given, lambda: gate.propose(device, EXEC.name, given, actor=request.actor, origin=origin).id)
+    made = made_once(
+        request, given, lambda: gate.propose(device, EXEC.name, given, actor=request.actor, origin=origin).id
+    )
     return _cards(request, access_action(request.actor, made))
 
 
