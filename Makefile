@@ -1,5 +1,8 @@
 # PYTHON=python3.12 chooses the interpreter of a new .venv. ARGS goes to `lcxl serve`, pytest or the benchmarks.
 BIN := .venv/bin
+# Many tests mostly wait, so two cores carry three workers. Sorting files by their number of tests would leave the
+# slowest for last.
+WORKERS := -n 3 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run install lint test bench lock system-packages
 .NOTPARALLEL:
@@ -23,9 +26,9 @@ lint: install
 	$(BIN)/python manage.py check --fail-level WARNING --settings tests.settings
 
 test: system-packages lint
-	sh scripts/isolated.sh $(BIN)/pytest -p scripts.no_skips -n 2 --dist loadfile $(ARGS)
+	sh scripts/isolated.sh $(BIN)/pytest -p scripts.no_skips $(WORKERS) $(ARGS)
 	@# Status 5 is "no test chosen", which is fine where ARGS names only tests that use no database.
-	sh scripts/isolated.sh $(BIN)/pytest -p scripts.no_skips -p tests.on_postgresql -n 2 --dist loadfile $(ARGS) \
+	sh scripts/isolated.sh $(BIN)/pytest -p scripts.no_skips -p tests.on_postgresql $(WORKERS) $(ARGS) \
 		|| [ $$? = 5 -a -n '$(firstword $(subst ',,$(ARGS)))' ]
 
 bench: system-packages install

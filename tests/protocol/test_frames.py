@@ -6,13 +6,14 @@ from typing import get_args
 import pytest
 from pydantic import ValidationError
 
-from edge_agent.protocol import frames
+from edge_agent.protocol import connections, frames
 from edge_agent.protocol.frames import ProtocolViolation, read_agent_frame, read_manager_frame
 
-ACTION, LINK, DEVICE, LEDGER = (f"{kind}_{'A' * 22}" for kind in ("act", "lnk", "dev", "led"))
+ACTION, LINK, DEVICE, LEDGER, CONNECTION = (f"{kind}_{'A' * 22}" for kind in ("act", "lnk", "dev", "led", "con"))
 READINESS = (
     '"readiness":{"operations":["exec"],"shells":{"sh":"/bin/sh"},"ceiling":"suggest","locked":false,'
-    '"max_concurrent":4,"max_runtime_s":600,"allow_logs":true,"read_roots":[],"write_roots":[]}'
+    '"max_concurrent":4,"max_runtime_s":600,"allow_logs":true,"read_roots":[],"write_roots":[],'
+    '"connections":{"desktop":"ask"},"sessions":[{"name":":0","user":"u","wayland":false}],"desktop_installed":true}'
 )
 HEALTH = (
     '"health":{"cpu_percent":1.5,"memory_total_bytes":2,"memory_used_bytes":1,"uptime_s":3,"disks":[{"mount":"/",'
@@ -33,6 +34,7 @@ FROM_MANAGER = [
     '{"type":"probe","nonce":"0123456789abcdef"}',
     '{"type":"watch","seconds":30}',
     '{"type":"expect","seconds":120}',
+    f'{{"type":"connect","connection":"{CONNECTION}","seal":"{{}}","signature":"s"}}',
 ]
 FROM_AGENT = [
     f'{{"type":"hello","versions":[1],"device":"{DEVICE}","signature":"s","nonce":"0123456789abcdef",'
@@ -42,6 +44,24 @@ FROM_AGENT = [
     '"ending":{"outcome":"not_started","reason":"never_received","detail":null,"result":null}}',
     f'{{"type":"output","action":"{ACTION}","offset":0,"text":"é"}}',
     '{"type":"alive","nonce":"0123456789abcdef"}',
+    f'{{"type":"disconnected","connection":"{CONNECTION}","reason":"busy"}}',
+]
+# On a connection's own socket.
+EITHER_WAY = ['{"type":"took","total":1}', '{"type":"ended","reason":"closed","detail":""}']
+TO_DEVICE = [
+    FROM_MANAGER[0],
+    '{"type":"joined","signature":"s"}',
+    '{"type":"lease"}',
+    '{"type":"paired","ice_servers":[{"urls":["turn:h"],"username":"u","credential":"c"}]}',
+    '{"type":"noted","number":1}',
+    *EITHER_WAY,
+]
+TO_MANAGER = [
+    f'{{"type":"join","connection":"{CONNECTION}","line":"main","signature":"s","nonce":"0123456789abcdef"}}',
+    '{"type":"progress","state":"open"}',
+    '{"type":"note","number":1,"deed":{"what":"upload","outcome":"started","path":"/a","new_path":null,'
+    '"size_bytes":1,"sha256":null}}',
+    *EITHER_WAY,
 ]
 PINNED = [(read_manager_frame, text) for text in FROM_MANAGER] + [(read_agent_frame, text) for text in FROM_AGENT]
 each_frame = pytest.mark.parametrize(("read", "text"), PINNED, ids=[json.loads(text)["type"] for _, text in PINNED])
@@ -49,6 +69,18 @@ each_frame = pytest.mark.parametrize(("read", "text"), PINNED, ids=[json.loads(t
 
 def test_every_frame_type_is_pinned():
     assert {type(read(text)) for read, text in PINNED} == set(get_args(frames.ManagerFrame | frames.AgentFrame))
+
+
+@pytest.mark.parametrize(
+    ("read", "texts", "types"),
+    [
+        (connections.read_to_device, TO_DEVICE, connections.ToDevice),
+        (connections.read_to_manager, TO_MANAGER, connections.ToManager),
+    ],
+)
+def test_every_message_of_a_connection_is_pinned(read, texts, types):
+    assert {type(read(text)) for text in texts} == set(get_args(types))
+    assert [read(text).model_dump_json() for text in texts] == texts
 
 
 @each_frame

@@ -113,7 +113,7 @@ def test_a_suggestion_is_inert_and_run_only_proposes_its_exact_text(shell, devic
         in owner.http.get(f"/actions/{action['id']}/card/", headers={"HX-Request": "true"}).text
     )
     assert (again["suggested_by_model"], again["suggested_at"]) == ("scripted-model", action["suggested_at"])
-    for path in ("/approvals/", f"/actions/{again['id']}/"):
+    for path in (f"/orgs/{owner.org}/approvals/", f"/actions/{again['id']}/"):
         assert re.search(r"AI-generated</span><span>scripted-model", owner.http.get(path).text)
     nameless = post_form(owner, f"/devices/{device.id}/terminal/run/", {"command": "true"}).text
     assert "AI-generated</span><span>Model not recorded" in nameless
