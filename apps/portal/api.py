@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, ValidationError
-from django.db import close_old_connections
+from django.db import DataError, close_old_connections
 from django.db.models import QuerySet
 from django.http import QueryDict
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -165,7 +165,7 @@ class ApiView(APIView):
         pages.ordering = ordering
         try:
             found = pages.paginate_queryset(rows, self.request) or []
-        except (exceptions.NotFound, OverflowError, ValidationError, ValueError):
+        except (DataError, exceptions.NotFound, OverflowError, ValidationError, ValueError):
             raise Invalid.of({"cursor": ["is not from a `next` address of this list"]}) from None
         pages.base_url = public_url(self.request) + self.request.get_full_path()
         return found, pages.get_next_link()
