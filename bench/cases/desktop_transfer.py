@@ -19,7 +19,7 @@ TARGET_PERCENT = 200
 def _measure(folder: Path) -> Iterator[Figure]:
     (root := folder / "root").mkdir()
     source = make_file(folder / "up")
-    (root / "down").hardlink_to(source)
+    make_file(root / "down")
     with (
         staged(folder, alone=True, files="allow", write_roots=[str(root)]) as stage,
         files_in_chromium(stage.owner, stage.device, root, folder) as transfers,
