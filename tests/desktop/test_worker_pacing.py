@@ -74,5 +74,18 @@ def test_a_change_does_not_wait_for_the_sharpening_of_a_large_frame():
 def test_a_large_keyframe_is_coarser_than_other_frames(bands, coarser):
     pacer = Pacer(4_500_000, 30)
     pacer.restart(bands, 1920 * 32, regional=True)
+    pacer.spent(0, 0, changed=True)  # A change after a pause would be coarse too.
     (keyframe,), (other,) = (pacer.plan(list(range(bands)), 0, keyframe=wanted) for wanted in (True, False))
     assert (keyframe.quantizer > other.quantizer) == coarser
+
+
+@pytest.mark.parametrize(("bands", "pause_s", "coarse"), [(10, 1, True), (10, 0.04, False), (3, 1, False)])
+def test_a_window_that_opens_is_coarse_at_first_but_not_one_that_moves_or_a_line(bands, pause_s, coarse):
+    pacer = Pacer(4_500_000, 30)
+    pacer.restart(34, 1920 * 32, regional=True)
+    pacer.spent(100, 0, changed=True)
+    (region,) = pacer.plan(list(range(bands)), pause_s)
+    assert (region.quantizer > SHARP) == coarse
+    pacer.spent(100, pause_s, changed=True)
+    if coarse:
+        assert {region.quantizer for region in pacer.plan([], pacer.unchanged_at())} == {SHARP}

@@ -62,14 +62,16 @@ class _H264(Encoder):
     regional = True
     # PyAV can't change x264's quantizer between frames, but regions of interest can offset it. So the base is pinned
     # (qcomp, ipratio) at the coarsest, where nothing is coded, and adaptive quantization, which regions need, is all
-    # but off. The wide search finds scrolled text, which makes such frames many times smaller.
+    # but off. The wide search finds scrolled text, which makes such frames many times smaller. Small blocks and a
+    # narrow dead zone suit the edges of letters: scrolling takes fewer bytes and is sharper.
     _BASE = 51
     options = {
         "preset": "ultrafast",
         "tune": "zerolatency",
         "crf": str(_BASE),
         "forced-idr": "1",
-        "x264-params": "keyint=infinite:me=umh:merange=64:subme=0:qcomp=1:ipratio=1:aq-mode=1:aq-strength=0.001",
+        "x264-params": "keyint=infinite:qcomp=1:ipratio=1:aq-mode=1:aq-strength=0.001"
+        ":me=umh:merange=64:subme=0:partitions=i4x4:deadzone-inter=8:deadzone-intra=6",
     }
 
     def __init__(self, width: int, height: int) -> None:

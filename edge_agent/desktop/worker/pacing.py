@@ -14,6 +14,8 @@ SHARP, COARSEST = 20, 44
 _MOVING = 28
 # A keyframe has nothing to copy from. Of dense text, a finer one would use up all the credit, and hold up what follows.
 _KEYFRAME = 36
+# The same goes for this many bands that change after a pause, as when a window opens: half the bytes show it sooner.
+_SUDDEN_BANDS, _PAUSE_S = 6, 0.1
 # Seconds' worth of bits that may be spent ahead: the quantizer is at its coarsest there, and frames wait beyond it.
 _CREDIT_S = 1.25
 # An application draws its answer to a click in steps, and the last one shouldn't wait for the frame rate.
@@ -70,7 +72,8 @@ class Pacer:
     def plan(self, changed: list[int], now: float, *, keyframe: bool = False) -> list[Region]:
         """The bands to code in this frame. The others stay as the decoder has them."""
         quantizer = self._quantizer(len(changed), now) if changed else SHARP
-        if keyframe and quantizer > SHARP:
+        sudden = len(changed) >= _SUDDEN_BANDS and now >= self._frames_paid_at + _PAUSE_S
+        if (quantizer > SHARP) if keyframe else (sudden and self._regional):
             quantizer = max(quantizer, _KEYFRAME)
         if changed and not self._regional:
             changed = list(range(self._bands))
