@@ -18,6 +18,8 @@ _ANSWER_S = 0.25
 _PREVIEW_S = 0.02
 # The encoder's frame stays this far behind it, so as not to compete with it for the network or a processor.
 _AFTER_PREVIEW_S = 0.03
+# A program that draws faster than frames are sent is about to draw again. That is worth waiting this long for.
+_NEXT_DRAWING_S = 0.018
 
 
 def screen_for(monitors: list[Monitor], wanted: str | None) -> tuple[Screen, Box]:
@@ -44,6 +46,9 @@ class _Stream:
         # Bands that the encoder has yet to see, and when it must.
         self.previewed: list[int] = []
         self.encode_at = 0.0
+        # Whether a drawing has had to wait for the pacer, and until when a newer one is waited for.
+        self.outrun = False
+        self.newer_by = 0.0
 
 
 class Camera:
@@ -131,7 +136,7 @@ class Camera:
         if self._keyframe_asked:
             self._keyframe_asked, stream.keyframe_due = False, True
         now = time.monotonic()
-        change_at = self._pacer.change_at()
+        change_at = self._capture_at(stream, now)
         unchanged_at = stream.encode_at if stream.previewed else self._pacer.unchanged_at()
         waiting = stream.keyframe_due or stream.uncaptured is not None or self._capture.damaged
         changed: list[int] = []
@@ -154,11 +159,23 @@ class Camera:
             self._encode(stream, sorted({*changed, *stream.previewed}), now)
         return 0
 
+    def _capture_at(self, stream: _Stream, now: float) -> float:
+        allowed_at = self._pacer.change_at()
+        if now < allowed_at:
+            stream.outrun = self._capture.damaged
+        elif stream.outrun:
+            self._note_damage(stream)
+            stream.outrun, stream.newer_by = False, now + _NEXT_DRAWING_S
+        return allowed_at if self._capture.damaged else max(allowed_at, stream.newer_by)
+
+    def _note_damage(self, stream: _Stream) -> None:
+        if (damage := self._capture.take_damage()) and (inside := damage.within(stream.view)):
+            stream.uncaptured = inside.joined(stream.uncaptured)
+
     def _captured(self, stream: _Stream) -> tuple[list[int], Box | None]:
         """The bands that changed, and where in the picture something was drawn."""
-        view, damage = stream.view, self._capture.take_damage()
-        if damage and (inside := damage.within(view)):
-            stream.uncaptured = inside.joined(stream.uncaptured)
+        view = stream.view
+        self._note_damage(stream)
         if stream.uncaptured is None:
             return [], None
         drawn = stream.uncaptured.moved(-view.left, -view.top)
