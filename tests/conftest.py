@@ -1,4 +1,8 @@
+import gc
+
 import pytest
+from django.contrib.contenttypes.management import create_contenttypes
+from django.db.models.signals import post_migrate
 from hypothesis import settings
 
 from tests.support.model_server import ModelServer
@@ -7,6 +11,13 @@ from tests.support.world import World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # What has been imported stays, so the collector need not walk it again.
+    # The Manager uses neither Django's permissions nor content types, which each emptied database would be given anew.
+    assert post_migrate.disconnect(create_contenttypes)
+    assert post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
 
 
 @pytest.fixture
