@@ -9,7 +9,7 @@ from websockets.exceptions import ConnectionClosed
 from Xlib import display as xlib
 from Xlib.error import XError
 
-from tests.support.scripted_manager import is_gone
+from tests.support.scripted_manager import is_gone, pids_in
 from tests.support.stack import Person, eventually
 from tests.support.viewer import ask_for, attached, connected
 from tests.support.x11 import Display
@@ -55,6 +55,13 @@ def box(shared, screen):
 
 def processes_of(agent):
     return [each.pid for each in psutil.Process(agent.process.pid).children(recursive=True) if not is_gone(each.pid)]
+
+
+def start_stubborn_work(viewer, agent, tmp_path):
+    """Every process of the connection, among them a shell's detached child that ignores a hang-up."""
+    viewer.send({"type": "hello", "page": "0123456789abcdef", "at": None, "columns": 80, "rows": 24})
+    viewer.send(f"(env -i setsid sh -c 'trap \"\" HUP TERM; echo $$ > {tmp_path}/pid; exec sleep 100' &)\r".encode())
+    return pids_in(tmp_path / "pid") + processes_of(agent)
 
 
 def windows(screen):
@@ -117,23 +124,30 @@ ENDINGS = {
 
 
 @pytest.mark.parametrize("reason", ENDINGS)
-def test_it_ends_at_the_agent_and_the_viewer_is_told_why(owner, box, reason):
+def test_it_ends_at_the_agent_and_the_viewer_is_told_why(owner, box, reason, tmp_path):
     person = Person(owner.manager, owner.email) if reason == "access_lost" else owner
     made = ask_for(person, box, "terminal")
     with attached(person, made["id"]) as viewer:
         viewer.until("paired")
-        running = processes_of(box)
+        running = start_stubborn_work(viewer, box, tmp_path)
         ENDINGS[reason](box, person)
         eventually(lambda: all(map(is_gone, running)))
     assert eventually(lambda: owner.get(f"connections/{made['id']}/")["reason"]) == reason
 
 
-def test_the_lock_ends_a_process_that_hangs(owner, box):
-    with connected(owner, box, "terminal"):
+def test_disconnect_leaves_nothing_running(owner, box, tmp_path):
+    with connected(owner, box, "terminal") as viewer:
+        running = start_stubborn_work(viewer, box, tmp_path)
+    eventually(lambda: all(map(is_gone, running)))
+
+
+def test_the_lock_ends_a_process_that_hangs(owner, box, tmp_path):
+    with connected(owner, box, "terminal") as viewer:
+        running = start_stubborn_work(viewer, box, tmp_path)
         (process,) = psutil.Process(box.process.pid).children()
         process.suspend()
         box.folder.locked.touch()
-        eventually(lambda: is_gone(process.pid))
+        eventually(lambda: all(map(is_gone, running)))
 
 
 @pytest.mark.parametrize("text", ['{"type": "lease"}', '{"type": "progress", "state": "open"}', "{"])
@@ -144,11 +158,11 @@ def test_link_identity_a_viewer_cannot_speak_for_the_manager_or_the_device(owner
             viewer.until("ended")
 
 
-def test_no_answer_is_no_and_a_lapsed_lease_ends_it_without_the_manager(owner, screen):
+def test_no_answer_is_no_and_a_lapsed_lease_ends_it_without_the_manager(owner, screen, tmp_path):
     agent = start(owner, screen, HASTY, terminal="allow")
     with attached(owner, ask_for(owner, agent, "files")["id"]) as asking, connected(owner, agent, "terminal") as viewer:
         assert asking.until("ended")["reason"] == "consent_unanswered"
-        running = processes_of(agent)
+        running = start_stubborn_work(viewer, agent, tmp_path)
         owner.manager.process.send_signal(signal.SIGSTOP)
         try:
             time.sleep(1)
@@ -159,10 +173,10 @@ def test_no_answer_is_no_and_a_lapsed_lease_ends_it_without_the_manager(owner, s
     assert owner.get(f"connections/{viewer.id}/")["state"] == "ended"
 
 
-def test_it_ends_with_an_agent_that_is_killed(owner, screen):
+def test_it_ends_with_an_agent_that_is_killed(owner, screen, tmp_path):
     agent = start(owner, screen, terminal="allow")
     with connected(owner, agent, "terminal") as viewer:
-        running = processes_of(agent)
+        running = start_stubborn_work(viewer, agent, tmp_path)
         agent.kill()
         assert viewer.until("ended")["reason"] == "agent_stopped"
         eventually(lambda: all(map(is_gone, running)))
