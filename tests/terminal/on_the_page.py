@@ -155,6 +155,25 @@ def test_completion_from_history_needs_no_model_and_never_holds_hidden_typing(pa
     page.keyboard.press("Control+u")
 
 
+def test_a_secret_that_vim_wraps_or_that_follows_a_full_row_reaches_no_model(page, device, model):
+    model.script(say("First."), say("Second."))
+    (device.home / "wrapped").write_text(f"API_TOKEN={'9f3c1a7be2d4' * 20}\nSHOWN\n")
+    page.reload()
+    at_prompt(page)
+    enter(page, "clear; vim -u NONE -N -n -c 'set number' wrapped")
+    shows(page, "SHOWN")
+    button(page, "Explain screen").click()
+    expect(page.locator("#helper")).to_contain_text("First.")
+    assert re.match(r"\s+1 API_TOKEN=(\[REDACTED]\s*)+2 SHOWN", sent_to(model)["terminal_text"])
+    page.locator("#terminal").click()
+    enter(page, ":q!")
+    at_prompt(page)
+    run(page, "printf '%0*d\\nrequirepass hunter%d\\n' $COLUMNS 0 22", "hunter22")
+    button(page, "Explain screen").click()
+    expect(page.locator("#helper")).to_contain_text("Second.")
+    assert "0\nrequirepass [REDACTED]\n" in sent_to(model)["terminal_text"]
+
+
 def test_the_assistant_explains_half_a_secret_proposes_and_completes(page, device, model):
     model.script(say("Try:\n```sh\ntouch suggested\n```"), say("uptime --pretty"))
     page.reload()

@@ -56,6 +56,37 @@ def test_no_selection_shows_any_part_of_a_secret(lead, secret, rest):
             assert got == (whole[first : min(last, begin)] + mask + whole[max(first, end) : last]).rstrip()
 
 
+def rows(line, width, margin="", beside=""):
+    """As a program that wraps by itself draws it."""
+    pieces = [line[at : at + width] for at in range(0, len(line), width)]
+    if beside:
+        return "".join(beside.format(piece.ljust(width)) + "\n" for piece in pieces).replace("z\n", "z\r")
+    return "".join(margin + piece + ("\r" if len(piece) == width else "\n") for piece in pieces)
+
+
+@pytest.mark.parametrize("above", ["short\n", "0" * 40 + "\r"], ids=["after a short row", "after a full row"])
+@pytest.mark.parametrize(
+    "drawn",
+    [{}, {"margin": "    "}, {"margin": "      7 "}, {"beside": "{}│other"}, {"beside": "other |{}"}],
+    ids=["plain", "vim", "less", "left pane", "right pane"],
+)
+@pytest.mark.parametrize("lead", ["DB_PASSWORD=", "requirepass "])
+def test_a_secret_is_hidden_however_its_line_is_broken(above, drawn, lead):
+    if "beside" in drawn and lead == "requirepass ":
+        lead = " TOKEN="  # Beside another pane, no rule that needs a line's start can apply.
+    for width in range(20, 60):
+        got = excerpt(text=above + rows(lead + "z" * 70, width, **drawn) + "\nSHOWN").text
+        assert "z" not in got
+        assert got.endswith("\nSHOWN")
+
+
+def test_a_name_or_a_token_that_a_full_row_splits_is_still_known():
+    for margin in ("", "    ", "      7 "):
+        for width in range(4, 40):
+            assert "Z" not in excerpt(text=rows(f"so {TOKEN} DB_PASSWORD=ZZZZZZZZ", width, margin)).text
+    assert excerpt(text="a full row\rthe next").text == "a full row\nthe next"
+
+
 def test_paths_and_digests_stay_and_text_is_cut_only_after_it_is_redacted():
     plain = f"/usr/lib/python3/site/Packages/setuptools/command/install\n{'3fa9' * 16}  file\nsaid {MASK} once"
     assert excerpt(text=plain).text == plain

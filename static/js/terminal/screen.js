@@ -4,17 +4,27 @@
 const AROUND_CHARS = 12_000;
 export const MAX_TEXT_CHARS = 50_000;
 
+const isWrapped = (term, y) => term.buffer.active.getLine(y)?.isWrapped;
+const filled = (term, x, y) => y >= 0 && Boolean(term.buffer.active.getLine(y)?.getCell(x)?.getChars().trim());
+
 // An editor or tmux breaks a long line by itself, so a row that is full to the edge may go on in the next.
 function continues(term, y) {
-  const buffer = term.buffer.active;
-  const filled = (row, x) => Boolean(buffer.getLine(row)?.getCell(x)?.getChars().trim());
-  return buffer.getLine(y)?.isWrapped || (y > 0 && filled(y - 1, term.cols - 1) && filled(y, 0));
+  return isWrapped(term, y) || (filled(term, term.cols - 1, y - 1) && filled(term, 0, y));
 }
 
-function between(term, from, to) {
+const guessedBreak = (term, y) => (continues(term, y) ? "" : "\n");
+
+// A wrong guess could disguise a secret, so the device is told of the doubt: FULL_ROW in edge_agent/terminal/hiding.py.
+function markedBreak(term, y) {
+  // vim and less let the terminal wrap into their margin.
+  if (isWrapped(term, y)) return term.buffer.active.type === "normal" && filled(term, 0, y) ? "" : "\r";
+  return filled(term, term.cols - 1, y - 1) ? "\r" : "\n";
+}
+
+function between(term, from, to, breakBefore = guessedBreak) {
   let text = "";
   for (let y = from.y; y <= to.y; y++) {
-    if (y > from.y && !continues(term, y)) text += "\n";
+    if (y > from.y) text += breakBefore(term, y);
     text += term.buffer.active.getLine(y)?.translateToString(true, y === from.y ? from.x : 0, y === to.y ? to.x : undefined) ?? "";
   }
   return text;
@@ -33,9 +43,9 @@ export function screenText(term) {
 /** The selection, or else what is on the screen, with what comes before and after it. */
 export function stretch(term) {
   const { start, end } = term.getSelectionPosition() ?? onScreen(term);
-  const head = between(term, { x: 0, y: 0 }, start);
-  const text = between(term, start, end);
-  const tail = between(term, end, { x: term.cols, y: term.buffer.active.length - 1 });
+  const head = between(term, { x: 0, y: 0 }, start, markedBreak);
+  const text = between(term, start, end, markedBreak);
+  const tail = between(term, end, { x: term.cols, y: term.buffer.active.length - 1 }, markedBreak);
   const cut = Math.max(0, text.length - MAX_TEXT_CHARS);
   // A cut may fall inside a character.
   return {
