@@ -31,17 +31,28 @@ def rename_new(folder: int, name: str, new_name: str) -> None:
 
 def to_trash(folder: int, real: Path) -> None:
     """Send2Trash only finds the trash: its own move takes no descriptor, follows links and fails on a long name."""
-    source = f"/proc/self/fd/{folder}/{real.name}"
+    source = Path(f"/proc/self/fd/{folder}/{real.name}")
     trash = _trash_for(real.parent, os.lstat(source).st_dev)
     record = _reserve(trash, real)
     place = trash / "files" / record.stem
     try:
-        os.rename(source, place)  # noqa: PTH104
+        _move(source, place)
+    except (OSError, Unfit):
+        place.unlink(missing_ok=True)
+        record.unlink()
+        raise
+
+
+def _move(source: Path, place: Path) -> None:
+    try:
+        source.rename(place)
     except OSError as error:
         if error.errno != errno.EXDEV:
-            record.unlink()
             raise
-        shutil.move(source, place)  # Another mount of the same disk.
+        # Another mount of the same disk. Removing a folder that has been copied could fail halfway.
+        if not source.is_symlink() and source.is_dir():
+            raise Unfit("The trash is on another mount, so this folder can't be moved there in one step.") from None
+        shutil.move(source, place)
 
 
 def _trash_for(parent: Path, device: int) -> Path:

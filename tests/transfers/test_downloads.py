@@ -1,8 +1,9 @@
 import json
 import os
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import httpx2
 import psutil
@@ -16,7 +17,7 @@ from edge_agent.protocol.signatures import Purpose, sign
 from edge_agent.transfers.downloads import MAX_DOWNLOADS
 from tests.support.files_page import FilesPage, connection_processes, files_page, sha256, wire
 from tests.support.stack import Person, eventually
-from tests.support.viewer import Viewer, attached
+from tests.support.viewer import Viewer, ask_for, attached, connected
 
 CONTENT = os.urandom(3 << 20)
 LARGE = 512 << 20
@@ -158,6 +159,22 @@ def test_a_download_outlasts_its_page_and_belongs_to_one_sign_in(owner, device, 
         with attached(person, first.id) as viewer:
             viewer.until("paired")
             assert FilesPage(person, viewer).ending(line)["sha256"] == sha256(CONTENT)
+
+
+def test_removing_the_member_ends_their_terminal_and_their_download(owner, large):
+    member = owner.manager.create_org("Other", "member@example.com")
+    device = member.add_device(files="allow", terminal="allow", read_roots=[str(large.parent)])
+    with (
+        connected(member, device, "terminal") as terminal,
+        attached(member, ask_for(member, device, "files")["id"]) as viewer,
+    ):
+        viewer.until("paired")
+        with stalled(FilesPage(member, viewer), large) as (_, rest):
+            with closing(sqlite3.connect(next(owner.manager.data.glob("*.sqlite3")), timeout=30)) as database, database:
+                database.execute("DELETE FROM accounts_membership WHERE org_id = ?", [member.org])
+            assert terminal.until("ended")["reason"] == "access_lost"
+            eventually(lambda: not connection_processes(device), 5)
+            assert is_cut(rest)
 
 
 @pytest.mark.parametrize("loss", ["signed out", "panic", "lock"])

@@ -1,5 +1,6 @@
 """Browsing and changing, and where both stop."""
 
+import errno
 import os
 from urllib.parse import quote, unquote
 
@@ -200,6 +201,30 @@ def test_rename_does_not_replace_where_the_system_cannot_promise_that(tmp_path, 
             moving.rename_new(folder, "a", "b")
         moving.rename_new(folder, "a", "c")
     assert names(tmp_path) == ["b", "c"]
+
+
+def test_a_trash_on_another_mount_takes_a_file_whole_or_not_at_all_and_no_folder(tmp_path, monkeypatch):
+    def fail(code):
+        def call(*_, **__):
+            raise OSError(code, os.strerror(code))
+
+        return call
+
+    trash, work = tmp_path / "Trash", tmp_path / "work"
+    (work / "folder").mkdir(parents=True)
+    (work / "file").write_text("kept")
+    monkeypatch.setattr("send2trash.plat_other.HOMETRASH", str(trash))
+    monkeypatch.setattr(os, "rename", fail(errno.EXDEV))
+    with access.folder_at(work) as folder:
+        with pytest.raises(access.Unfit, match="another mount"):
+            moving.to_trash(folder, work / "folder")
+        with monkeypatch.context() as patch:
+            patch.setattr(moving.shutil, "copystat", fail(errno.ENOSPC))
+            with pytest.raises(OSError, match="No space"):
+                moving.to_trash(folder, work / "file")
+        assert (names(work), names(trash / "files"), names(trash / "info")) == (["file", "folder"], [], [])
+        moving.to_trash(folder, work / "file")
+    assert (names(work), (trash / "files/file").read_text()) == (["folder"], "kept")
 
 
 def test_one_draft_never_publishes_anothers_part_file(tmp_path, monkeypatch):
