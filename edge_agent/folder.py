@@ -22,6 +22,7 @@ class Folder:
         self.log = path / "agent.log"
         self.running_lock = path / "running.lock"
         self.editing_lock = path / "editing.lock"
+        self.asking_lock = path / "asking.lock"
         self.writing_lock = path / "writing.lock"
 
     @classmethod

@@ -15,6 +15,7 @@ from contextlib import suppress
 from typing import Any
 
 from edge_agent.connections import notices
+from edge_agent.connections.asking import question_shown
 from edge_agent.connections.visit import Over, Visit
 from edge_agent.folder import Folder
 from edge_agent.protocol.connections import Ended, EndReason, Invitation, Progress
@@ -40,7 +41,8 @@ async def _serve(visit: Visit, *, ask: bool, slot: int) -> None:
     await visit.joined.wait()
     if ask:
         await visit.say(Progress(state="asking"))
-        await notices.ask(visit)
+        with question_shown(visit.folder):
+            await notices.ask(visit)
     await visit.say(Progress(state="open"))
     async with notices.signs(visit, slot):
         await importlib.import_module(_SERVERS[visit.invitation.kind]).serve(visit)

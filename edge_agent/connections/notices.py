@@ -10,7 +10,8 @@ from typing import Any
 from edge_agent.connections.visit import Over, Visit
 from edge_agent.protocol.connections import CONSENT_S, EndReason, Invitation
 from edge_agent.protocol.terms import ConnectionKind
-from edge_agent.sessions import Session
+from edge_agent.sessions import Session, Sessions
+from edge_agent.threads import in_thread
 
 ALLOW, DENY, DISCONNECT = "Allow", "Deny", "Disconnect"
 SHOW_AGAIN_S = 3
@@ -73,10 +74,24 @@ async def _keep_sign(session: Session, invitation: Invitation, slot: int) -> Non
     raise Over(EndReason.CLOSED_ON_DEVICE)
 
 
+async def _keep_signs(visit: Visit, slot: int) -> None:
+    """A terminal or files concern every session, also one that begins later."""
+    finder, sessions = Sessions(), visit.sessions
+    while True:
+        async with asyncio.TaskGroup() as group:
+            keepers = [group.create_task(_keep_sign(session, visit.invitation, slot)) for session in sessions]
+            shown_in = sessions
+            while sessions == shown_in:
+                await asyncio.sleep(SHOW_AGAIN_S)
+                if visit.invitation.kind is not ConnectionKind.DESKTOP:
+                    sessions = await in_thread(finder.current)
+            for keeper in keepers:
+                keeper.cancel()
+
+
 @asynccontextmanager
 async def signs(visit: Visit, slot: int) -> AsyncIterator[None]:
     async with asyncio.TaskGroup() as group:
-        keepers = [group.create_task(_keep_sign(session, visit.invitation, slot)) for session in visit.sessions]
+        keeper = group.create_task(_keep_signs(visit, slot))
         yield
-        for keeper in keepers:
-            keeper.cancel()
+        keeper.cancel()

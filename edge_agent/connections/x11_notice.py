@@ -9,6 +9,7 @@ import json
 import select
 import sys
 import time
+from contextlib import redirect_stdout
 from typing import Any
 
 from Xlib import X
@@ -130,5 +131,7 @@ def answer(display: Any, notice: Notice) -> str:
 
 
 if __name__ == "__main__":
-    connection = Display()
-    print(answer(connection, Notice(connection, **json.loads(sys.stdin.readline()))), flush=True)
+    with redirect_stdout(sys.stderr):  # python-xlib prints its warnings, and one would be taken for the answer.
+        connection = Display()
+        button = answer(connection, Notice(connection, **json.loads(sys.stdin.readline())))
+    print(button, flush=True)

@@ -2,11 +2,12 @@
 
 import asyncio
 
+from edge_agent.connections.asking import is_question_shown
 from edge_agent.connections.visit import Visit
 from edge_agent.desktop.control import Control
 from edge_agent.desktop.keeper import Keeper
 from edge_agent.desktop.messages import ClipboardPart, Gesture, Refused
-from edge_agent.desktop.pipes import MAX_CLIPBOARD_BYTES, Clipboard, ReleaseAll
+from edge_agent.desktop.pipes import MAX_CLIPBOARD_BYTES, Button, Clipboard, ReleaseAll
 from edge_agent.protocol.connections import Deed
 
 
@@ -55,6 +56,8 @@ class Seat:
             self._parts = None
         elif isinstance(message, ClipboardPart):
             self._collect(message)
+        elif isinstance(message, Button) and message.down and is_question_shown(self._visit.folder):
+            raise Refused("You can't click while the person at the device is being asked about a connection.")
         else:
             self._worker.tell(message)
 

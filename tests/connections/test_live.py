@@ -6,9 +6,8 @@ import time
 import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed
-from Xlib import display as xlib
-from Xlib.error import XError
 
+from edge_agent.sessions import SOCKETS
 from tests.support.scripted_manager import is_gone, pids_in
 from tests.support.stack import Person, eventually
 from tests.support.viewer import ask_for, attached, connected
@@ -31,6 +30,7 @@ def owner(shared_manager):
 def start(owner, screen, *faults, **config):
     agent = owner.add_device(start=False, **config)
     agent.env["DISPLAY"] = screen.name
+    (agent.home / ".Xauthority").touch()  # An empty one makes python-xlib print a warning.
     return agent.start(*faults)
 
 
@@ -50,7 +50,7 @@ def box(shared, screen):
     configure(shared, "allow")
     shared.owner.post(f"devices/{shared.id}/resume/")
     yield shared
-    eventually(lambda: not processes_of(shared) and not windows(screen))
+    eventually(lambda: not processes_of(shared) and not screen.windows())
 
 
 def processes_of(agent):
@@ -64,23 +64,12 @@ def start_stubborn_work(viewer, agent, tmp_path):
     return pids_in(tmp_path / "pid") + processes_of(agent)
 
 
-def windows(screen):
-    connection = xlib.Display(screen.name)
-    try:
-        shown = [each for each in connection.screen().root.query_tree().children if each.get_attributes().map_state]
-        return {each.get_wm_name(): each.get_geometry() for each in shown}
-    except XError:
-        return {"closing": None}
-    finally:
-        connection.close()
-
-
 def press(screen, title, from_right, from_bottom):
     """Until the window goes, since it passes over a click that comes too soon."""
-    box = eventually(lambda: windows(screen).get(title))
+    box = eventually(lambda: screen.windows().get(title))
     spot = [str(box.x + box.width - from_right), str(box.y + box.height - from_bottom)]
     eventually(
-        lambda: screen.run("xdotool", "mousemove", *spot, "click", "1", "sleep", "0.2") or title not in windows(screen)
+        lambda: screen.run("xdotool", "mousemove", *spot, "click", "1", "sleep", "0.2") or title not in screen.windows()
     )
 
 
@@ -89,7 +78,7 @@ def test_device_decides_by_asking_and_shows_a_sign_that_disconnects(owner, box, 
     made = ask_for(owner, box, "terminal")
     with attached(owner, made["id"]) as viewer:
         assert viewer.until("progress")["state"] == "asking"
-        eventually(lambda: "LCXL question" in windows(screen))
+        eventually(lambda: "LCXL question" in screen.windows())
         screen.run("xdotool", "key", "Return", "space")
         assert len(processes_of(box)) == 2  # The connection and its question. No shell yet.
         press(screen, "LCXL question", 50, 35)
@@ -107,7 +96,7 @@ def test_no_is_no_and_a_cancelled_question_goes_away(owner, box, screen):
         press(screen, "LCXL question", 135, 35)
         assert viewer.until("ended")["reason"] == "consent_refused"
     made = ask_for(owner, box, "terminal")
-    eventually(lambda: "LCXL question" in windows(screen))
+    eventually(lambda: "LCXL question" in screen.windows())
     owner.post(f"connections/{made['id']}/close/")
 
 
@@ -171,6 +160,21 @@ def test_no_answer_is_no_and_a_lapsed_lease_ends_it_without_the_manager(owner, s
         finally:
             owner.manager.process.send_signal(signal.SIGCONT)
     assert owner.get(f"connections/{viewer.id}/")["state"] == "ended"
+
+
+def test_a_session_that_begins_later_gets_the_sign(owner):
+    with Display() as screen:
+        socket = SOCKETS / f"X{screen.name[1:]}"
+        aside = socket.rename(socket.with_name(f"aside-{socket.name}"))  # The agent knows a server by its socket.
+        try:
+            agent = start(owner, screen, terminal="allow")
+            with connected(owner, agent, "terminal") as viewer:
+                assert len(processes_of(agent)) == 1
+                aside.rename(socket)
+                press(screen, "LCXL sign", 30, 12)
+                assert viewer.until("ended")["reason"] == "closed_on_device"
+        finally:
+            aside.unlink(missing_ok=True)
 
 
 def test_it_ends_with_an_agent_that_is_killed(owner, screen, tmp_path):

@@ -6,6 +6,9 @@ import subprocess
 import threading
 import time
 
+from Xlib import display as xlib
+from Xlib.error import XError
+
 from edge_agent.desktop import pipes
 
 PATIENCE_S = 30
@@ -48,6 +51,16 @@ class Display:
     def run(self, *argv, **options):
         """Run a program to its end and return what it printed."""
         return subprocess.run(argv, env=self.env, check=True, timeout=60, stdout=subprocess.PIPE, **options).stdout
+
+    def windows(self):
+        connection = xlib.Display(self.name)
+        try:
+            shown = [each for each in connection.screen().root.query_tree().children if each.get_attributes().map_state]
+            return {each.get_wm_name(): each.get_geometry() for each in shown}
+        except XError:
+            return {"closing": None}
+        finally:
+            connection.close()
 
     @staticmethod
     def stop(program):
