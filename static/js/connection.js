@@ -44,18 +44,16 @@ export class Connection {
     });
   }
 
-  /** Takes up this tab's last connection if that is still there, and otherwise starts one. */
+  /** Takes up this tab's last connection if that is still there and is the one wanted, and otherwise starts one. */
   async resume() {
     const last = sessionStorage.getItem(this.#key);
     const round = this.#round;
     const live = last && (await call("GET", `connections/?live=true&device=${this.#box.dataset.device}`).catch(() => {}));
     if (round !== this.#round) return;
-    if (live?.results?.some(({ id }) => id === last) && document.cookie.includes(sessionStorage.getItem("sign-in"))) {
-      this.id = last;
-      this.#dial();
-    } else {
-      await this.start();
-    }
+    const found = document.cookie.includes(sessionStorage.getItem("sign-in")) && live?.results?.find(({ id }) => id === last);
+    if (found) this.id = last;
+    if (found && found.view_only === Boolean(this.wanted().view_only)) this.#dial();
+    else await this.start();
   }
 
   /** A new connection, in place of any that is open. */

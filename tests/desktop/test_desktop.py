@@ -13,6 +13,7 @@ from tests.desktop.scene import HEIGHT, WIDTH, Scene
 from tests.support.browser import DESKTOP, PHONE, logging
 from tests.support.scripted_manager import is_gone
 from tests.support.stack import eventually
+from tests.support.viewer import ask_for
 
 MIDDLE = WIDTH // 2, HEIGHT * 2 // 3
 
@@ -154,6 +155,41 @@ def test_the_clipboard_goes_both_ways(scene, viewer):
     viewer.focus()
     eventually(lambda: scene.clipboard() == "by hand")
     page.evaluate("navigator.clipboard.writeText('')")
+
+
+def test_the_clipboard_is_sent_unasked_only_while_it_is_shared_with_this_device(scene, viewer):
+    def after_copying(text):
+        viewer.page.evaluate("(text) => navigator.clipboard.writeText(text)", text)
+        viewer.page.evaluate("document.activeElement.blur(); dispatchEvent(new Event('blur'))")
+        viewer.paint()
+        return scene.clipboard()
+
+    for shared in (False, True, False):
+        viewer.press("Clipboard")
+        viewer.page.get_by_label("Share my clipboard").set_checked(shared)
+        viewer.press("Close")
+        assert (after_copying(f"shared: {shared}") == f"shared: {shared}") is shared
+    viewer.page.evaluate("navigator.clipboard.writeText('')")
+
+
+def test_a_viewer_cannot_answer_the_devices_question(scene, viewer):
+    made = ask_for(scene.owner, scene.device, "terminal")
+    box = eventually(lambda: scene.display.windows().get("LCXL question"))
+    viewer.page.mouse.click(*viewer.place(box.x + box.width - 50, box.y + box.height - 35))
+    expect(viewer.page.get_by_role("alert")).to_contain_text("is being asked about a connection")
+    viewer.press("Dismiss")
+    assert scene.owner.get(f"connections/{made['id']}/")["state"] == "asking"
+    scene.owner.post(f"connections/{made['id']}/close/")
+    eventually(lambda: len(scene.peers()) == 1)
+    viewer.paint()
+
+
+def test_view_only_does_not_take_up_a_connection_that_is_in_control(scene, viewer):
+    viewer.page.goto(f"{viewer.page.url}?view-only")
+    expect(viewer.holder).to_have_text("Nobody is in control")
+    assert [each["view_only"] for each in scene.owner.get("connections/?live=true")["results"]] == [True]
+    viewer.press("Take control")
+    assert "view-only" not in viewer.ready().page.url
 
 
 def test_sound_plays_only_while_the_device_allows_it(scene, viewer):

@@ -9,6 +9,7 @@ export class Clipboard {
   #dialog = document.getElementById("clipboard");
   #box = this.#dialog.querySelector("textarea");
   #waiting = document.getElementById("clipboard-waiting");
+  #sharing = document.getElementById("clipboard-sharing");
   #hands;
   #warn;
   #parts = [];
@@ -31,7 +32,6 @@ export class Clipboard {
       this.#deviceIsNewer = false;
       this.#dialog.close();
     });
-    on("allow", () => navigator.clipboard.readText().catch(() => {}));
     this.#dialog.addEventListener("close", () => (this.#waiting.hidden = true));
     addEventListener("blur", () => (this.#deviceIsNewer = false));
     this.#watchPermission();
@@ -40,14 +40,24 @@ export class Clipboard {
   async #watchPermission() {
     // Only Chromium can grant this for good. Other browsers would ask at each reading.
     this.permission = await navigator.permissions?.query({ name: "clipboard-read" }).catch(() => {});
-    const show = () => (this.#dialog.querySelector("[data-automatic]").hidden = !navigator.clipboard || this.permission?.state !== "prompt");
+    // The permission is for the whole site, so each device needs a choice of its own.
+    const key = `share-clipboard ${location.pathname}`;
+    const show = () => {
+      this.#sharing.closest("label").hidden = !navigator.clipboard || !["prompt", "granted"].includes(this.permission?.state);
+      this.#sharing.checked = this.permission?.state === "granted" && key in localStorage;
+    };
+    this.#sharing.addEventListener("change", () => {
+      if (!this.#sharing.checked) return localStorage.removeItem(key);
+      localStorage.setItem(key, "");
+      navigator.clipboard.readText().catch(show); // The browser asks now, if it must.
+    });
     this.permission?.addEventListener("change", show);
     show();
   }
 
   /** Sends what was copied elsewhere, so that the device's own Paste command finds it. */
   async look() {
-    if (this.permission?.state !== "granted" || !this.#hands.active) return;
+    if (!this.#sharing.checked || this.permission.state !== "granted" || !this.#hands.active) return;
     this.offer(await navigator.clipboard.readText().catch(() => ""));
   }
 

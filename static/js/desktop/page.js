@@ -110,6 +110,7 @@ const CLICKS = {
   take() {
     if (!state?.view_only) return choose({ control: true });
     viewOnly = false; // The device agreed only to be watched, so it is asked anew.
+    history.replaceState(null, "", location.pathname);
     connection.start();
   },
   watch: () => choose({ control: false }),
