@@ -4,7 +4,7 @@ BIN := .venv/bin
 # slowest for last.
 WORKERS := -n 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run install lint test bench lock system-packages
+.PHONY: run install lint test pytest bench lock system-packages
 .NOTPARALLEL:
 
 run:
@@ -25,7 +25,13 @@ lint: install
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
 	$(BIN)/python manage.py check --fail-level WARNING --settings tests.settings
 
-test: system-packages lint
+# The checks take the processor time that waiting tests leave, and report after them.
+test: system-packages install
+	@log=$$(mktemp); nice -n 19 $(MAKE) --no-print-directory lint > $$log 2>&1 & lint=$$!; \
+		$(MAKE) --no-print-directory pytest; tests=$$?; \
+		wait $$lint; lint=$$?; cat $$log; rm $$log; [ $$tests = 0 -a $$lint = 0 ]
+
+pytest: install
 	sh scripts/isolated.sh $(BIN)/pytest -p scripts.no_skips $(WORKERS) $(ARGS)
 	@# Status 5 is "no test chosen", which is fine where ARGS names only tests that use no database.
 	sh scripts/isolated.sh $(BIN)/pytest -p scripts.no_skips -p tests.on_postgresql $(WORKERS) $(ARGS) \
