@@ -39,6 +39,22 @@ def exclusive(path: Path, patience_s: float = 60) -> Iterator[None]:
         os.close(descriptor)
 
 
+@contextmanager
+def shared(path: Path) -> Iterator[None]:
+    """Like `exclusive`, for any number of holders at once."""
+    with open(path, "a", opener=open_private) as file:
+        fcntl.flock(file, fcntl.LOCK_SH)
+        yield
+
+
+def is_shared(path: Path) -> bool:
+    try:
+        with exclusive(path, patience_s=0):
+            return False
+    except BlockingIOError:
+        return True
+
+
 def is_held(path: Path) -> bool:
     try:
         with path.open("rb") as file:

@@ -14,8 +14,8 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
 
+from edge_agent import host
 from edge_agent.connections import notices
-from edge_agent.connections.asking import question_shown
 from edge_agent.connections.visit import Over, Visit
 from edge_agent.folder import Folder
 from edge_agent.protocol.connections import Ended, EndReason, Invitation, Progress
@@ -41,7 +41,7 @@ async def _serve(visit: Visit, *, ask: bool, slot: int) -> None:
     await visit.joined.wait()
     if ask:
         await visit.say(Progress(state="asking"))
-        with question_shown(visit.folder):
+        with host.shared(visit.folder.asking_lock):  # Desktop viewers can't click meanwhile.
             await notices.ask(visit)
     await visit.say(Progress(state="open"))
     async with notices.signs(visit, slot):

@@ -83,8 +83,7 @@ async def _keep_signs(visit: Visit, slot: int) -> None:
             shown_in = sessions
             while sessions == shown_in:
                 await asyncio.sleep(SHOW_AGAIN_S)
-                if visit.invitation.kind is not ConnectionKind.DESKTOP:
-                    sessions = await in_thread(finder.current)
+                sessions = await in_thread(finder.current)
             for keeper in keepers:
                 keeper.cancel()
 
@@ -92,6 +91,9 @@ async def _keep_signs(visit: Visit, slot: int) -> None:
 @asynccontextmanager
 async def signs(visit: Visit, slot: int) -> AsyncIterator[None]:
     async with asyncio.TaskGroup() as group:
-        keeper = group.create_task(_keep_signs(visit, slot))
+        if visit.invitation.kind is ConnectionKind.DESKTOP:
+            keeper = group.create_task(_keep_sign(visit.sessions[0], visit.invitation, slot))
+        else:
+            keeper = group.create_task(_keep_signs(visit, slot))
         yield
         keeper.cancel()

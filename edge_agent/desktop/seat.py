@@ -2,7 +2,7 @@
 
 import asyncio
 
-from edge_agent.connections.asking import is_question_shown
+from edge_agent import host
 from edge_agent.connections.visit import Visit
 from edge_agent.desktop.control import Control
 from edge_agent.desktop.keeper import Keeper
@@ -56,7 +56,7 @@ class Seat:
             self._parts = None
         elif isinstance(message, ClipboardPart):
             self._collect(message)
-        elif isinstance(message, Button) and message.down and is_question_shown(self._visit.folder):
+        elif isinstance(message, Button) and message.down and host.is_shared(self._visit.folder.asking_lock):
             raise Refused("You can't click while the person at the device is being asked about a connection.")
         else:
             self._worker.tell(message)
