@@ -1,8 +1,6 @@
 """The desktop in real Chromium against Xvfb. The tests share one page, and each leaves it connected."""
 
 import re
-import sqlite3
-from contextlib import closing
 
 import psutil
 import pytest
@@ -343,8 +341,7 @@ def test_removing_the_member_ends_the_stream_at_the_agent(scene, viewer):
     viewer.page.evaluate("peers.at(-1).close = () => {}; 0")
     # Its other sockets and requests are refused from now on.
     viewer.page.route("**/*", lambda request: request.fulfill(status=204))
-    with closing(sqlite3.connect(next(scene.manager.data.glob("*.sqlite3")), timeout=30)) as database, database:
-        database.execute("DELETE FROM accounts_membership")
+    scene.manager.remove_members(scene.owner.org)
     expect(viewer.page.locator("#connection")).to_contain_text("lost access")
     eventually(lambda: all(map(is_gone, running)))
     eventually(lambda: viewer.page.evaluate("channel.readyState") == "closed")

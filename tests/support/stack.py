@@ -5,8 +5,10 @@ import os
 import re
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import httpx2
@@ -82,6 +84,10 @@ class Manager:
             self.process.terminate()
             self.process.wait(30)
         print(self.output())
+
+    def remove_members(self, org):
+        with closing(sqlite3.connect(self.data / "manager.sqlite3", timeout=30)) as database, database:
+            database.execute("DELETE FROM accounts_membership WHERE org_id = ?", [org])
 
     def create_org(self, name="Acme", email="owner@example.com"):
         """A new organization's owner, signed in."""

@@ -1,9 +1,8 @@
 import json
 import os
-import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import httpx2
 import psutil
@@ -170,8 +169,7 @@ def test_removing_the_member_ends_their_terminal_and_their_download(owner, large
     ):
         viewer.until("paired")
         with stalled(FilesPage(member, viewer), large) as (_, rest):
-            with closing(sqlite3.connect(next(owner.manager.data.glob("*.sqlite3")), timeout=30)) as database, database:
-                database.execute("DELETE FROM accounts_membership WHERE org_id = ?", [member.org])
+            owner.manager.remove_members(member.org)
             assert terminal.until("ended")["reason"] == "access_lost"
             eventually(lambda: not connection_processes(device), 5)
             assert is_cut(rest)
