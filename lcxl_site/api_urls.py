@@ -3,10 +3,8 @@
 from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView
 
-from apps.accounts import api as accounts
 from apps.actions import api as actions
 from apps.assistant import api as assistant
-from apps.audit import api as audit
 from apps.connections import api as connections
 from apps.devices import api as devices
 from apps.grants import api as grants
@@ -16,18 +14,10 @@ from apps.runs import api as runs
 from apps.schedules import api as schedules
 
 v1 = [
-    path("me/", accounts.Me.as_view()),
-    path("orgs/", accounts.Organizations.as_view()),
-    path("orgs/<id:org_id>/api-tokens/", accounts.ApiTokens.as_view()),
-    path("orgs/<id:org_id>/api-tokens/<id:token_id>/revoke/", accounts.RevokeApiToken.as_view()),
     path("orgs/<id:org_id>/enrollment-tokens/", devices.EnrollmentTokens.as_view()),
     path("orgs/<id:org_id>/enrollment-tokens/<id:token_id>/revoke/", devices.RevokeEnrollmentToken.as_view()),
     path("orgs/<id:org_id>/model/", assistant.Model.as_view()),
     path("orgs/<id:org_id>/model/test/", assistant.TestModel.as_view()),
-    path("orgs/<id:org_id>/policy/", grants.Policy.as_view()),
-    path("orgs/<id:org_id>/templates/", grants.Templates.as_view()),
-    path("orgs/<id:org_id>/templates/<id:template_id>/", grants.OneTemplate.as_view()),
-    path("orgs/<id:org_id>/audit/", audit.Events.as_view()),
     path("orgs/<id:org_id>/channels/", notifications.Channels.as_view()),
     path("orgs/<id:org_id>/channels/<id:channel_id>/", notifications.OneChannel.as_view()),
     path("orgs/<id:org_id>/channels/<id:channel_id>/test/", notifications.TestChannel.as_view()),

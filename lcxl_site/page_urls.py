@@ -1,23 +1,18 @@
 """Routes for people."""
 
-from allauth.account import views as allauth
 from django.urls import include, path
 from django.views.generic import TemplateView
 
-from apps.accounts import views as accounts
 from apps.actions.views import detail as action
 from apps.actions.views import lists as actions
 from apps.assistant.views import connecting, talking
-from apps.audit import views as audit
 from apps.devices.views import adding, listing, working
 from apps.devices.views import detail as device
 from apps.grants.views import granting
-from apps.grants.views import settings as grants
 from apps.notifications import views as notifications
 from apps.portal import converters  # noqa: F401
 
 of_org = [
-    path("choose/", accounts.choose, name="choose-org"),
     path("devices/", listing.devices, name="devices"),
     path("devices/add/", adding.add_device, name="add-device"),
     path("devices/add/<id:token_id>/", adding.arrivals, name="arrivals"),
@@ -26,19 +21,12 @@ of_org = [
     path("approvals/count/", actions.approvals_count, name="approvals-count"),
     path("actions/", actions.history, name="actions"),
     path("grants/", granting.grants, name="grants"),
-    path("audit/", audit.log, name="audit"),
-    path("settings/", grants.settings, name="settings"),
     path("settings/model/", connecting.model, name="model"),
     path("settings/model/test/", connecting.try_model, name="try-model"),
     path("settings/model/disconnect/", connecting.disconnect, name="disconnect-model"),
-    path("settings/policy/", grants.org_policy, name="policy"),
-    path("settings/templates/", grants.org_templates, name="templates"),
-    path("settings/templates/<id:template_id>/remove/", grants.remove_template, name="remove-template"),
     path("settings/notifications/", notifications.listing, name="notifications"),
     path("settings/notifications/<id:channel_id>/test/", notifications.try_channel, name="try-channel"),
     path("settings/notifications/<id:channel_id>/remove/", notifications.remove, name="remove-channel"),
-    path("settings/api-tokens/", accounts.api_tokens, name="api-tokens"),
-    path("settings/api-tokens/<id:token_id>/revoke/", accounts.revoke_api_token, name="revoke-api-token"),
 ]
 of_device = [
     path("", device.overview, name="device"),
@@ -72,11 +60,6 @@ of_conversation = [
 
 urlpatterns = [
     path("", listing.home, name="home"),
-    path("setup/<str:token>/", accounts.set_up, name="set-up"),
-    path("accounts/login/", allauth.login, name="account_login"),
-    path("accounts/logout/", allauth.logout, name="account_logout"),
-    path("accounts/password/change/", allauth.password_change, name="account_change_password"),
-    path("accounts/inactive/", allauth.account_inactive, name="account_inactive"),
     path("api/docs/", TemplateView.as_view(template_name="api_docs.html"), name="api-docs"),
     path("orgs/<id:org_id>/", include(of_org)),
     path("devices/<id:device_id>/", include(of_device)),

@@ -16,6 +16,8 @@ from edge_agent.protocol import RELEASE
 from lcxl_site import environment as env
 from lcxl_site import keyfiles, mail
 from lcxl_site.cluster import config as cluster
+from lcxl_site.sign_in import *  # noqa: F403
+from lcxl_site.sign_in import SIGN_IN_APPS
 
 django_stubs_ext.monkeypatch()
 
@@ -101,13 +103,16 @@ INSTALLED_APPS = [
     "apps.audit",
     "apps.accounts",
     "apps.devices",
+    "apps.blocklist",
     "apps.grants",
     "apps.actions",
     "apps.connections",
     "apps.assistant",
     "apps.schedules",
     "apps.runs",
+    "apps.fleet",
     "apps.notifications",
+    "apps.console",
     "apps.portal",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -115,8 +120,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
-    "allauth",
-    "allauth.account",
+    *SIGN_IN_APPS,
     "rest_framework",
     "drf_spectacular",
 ]
@@ -126,6 +130,7 @@ MIDDLEWARE = [
     "csp.middleware.CSPMiddleware",
     "apps.portal.middleware.either_slash",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -151,6 +156,7 @@ TEMPLATES = [
                 "django.contrib.messages.context_processors.messages",
             ],
             "builtins": [
+                "django.templatetags.i18n",
                 "django.templatetags.static",
                 "apps.portal.templatetags.formats",
                 "apps.portal.templatetags.results",
@@ -164,6 +170,9 @@ STATICFILES_DIRS = [FILES_DIR / "static"]
 WHITENOISE_USE_FINDERS = True  # So there is no collectstatic step.
 # WhiteNoise streams files synchronously, which is fine for files this small.
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LOCALE_PATHS = [FILES_DIR / "locale"]
 TIME_ZONE = "UTC"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 1 << 20
 CONTENT_SECURITY_POLICY = {
@@ -191,26 +200,6 @@ LOGGING = {
         "django.security.DisallowedHost": {"level": "CRITICAL"},
     },
 }
-
-# Signing in.
-
-AUTH_USER_MODEL = "accounts.User"
-AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
-AUTH_PASSWORD_VALIDATORS = [
-    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
-    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
-    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
-]
-LOGIN_URL = "/accounts/login/"
-LOGIN_REDIRECT_URL = "/"
-ACCOUNT_ADAPTER = "apps.accounts.adapter.AccountAdapter"
-ACCOUNT_LOGIN_METHODS = {"email"}
-ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
-ACCOUNT_USER_MODEL_USERNAME_FIELD = None
-ACCOUNT_EMAIL_VERIFICATION = "none"
-ACCOUNT_SESSION_REMEMBER = True
-ACCOUNT_LOGOUT_REDIRECT_URL = LOGIN_URL
-ACCOUNT_RATE_LIMITS = {"login": "30/m/ip", "login_failed": "10/m/ip,5/5m/key"}
 
 # REST.
 

@@ -2,9 +2,16 @@ from django.urls import include, path
 
 urlpatterns = [
     path("", include("lcxl_site.api_urls")),
+    path("", include("lcxl_site.blocklist_urls")),
     path("", include("lcxl_site.connection_urls")),
+    path("", include("lcxl_site.fleet_urls")),
     path("", include("lcxl_site.install_urls")),
     path("", include("lcxl_site.page_urls")),
+    path("", include("lcxl_site.people_urls")),
+    path("", include("lcxl_site.policy_urls")),
+    path("", include("lcxl_site.record_urls")),
+    path("", include("lcxl_site.sharing_urls")),
+    path("", include("lcxl_site.sign_in_urls")),
     path("", include("lcxl_site.task_urls")),
 ]
 

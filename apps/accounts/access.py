@@ -5,7 +5,7 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from apps.accounts.models import ADMINS, ApiToken, Membership, Organization, Role, User
+from apps.accounts.models import ADMINS, AUDIT_READERS, Membership, Organization, Role, User, live_tokens
 from apps.audit.actors import Actor, ActorKind, Surface
 from apps.audit.models import Event
 from apps.core.errors import Forbidden, find
@@ -31,7 +31,7 @@ def memberships(actor: Actor) -> QuerySet[Membership]:
     if actor.org_id:
         rows = rows.filter(org_id=actor.org_id)
     if actor.kind == ActorKind.TOKEN:
-        rows = rows.filter(org__in=ApiToken.objects.filter(pk=actor.id, revoked_at=None).values("org"))
+        rows = rows.filter(org__in=live_tokens().filter(pk=actor.id).values("org"))
     return rows
 
 
@@ -68,5 +68,6 @@ def require_admin_in_person(actor: Actor, org_id: str, doing: str) -> None:
 
 
 def access_audit(actor: Actor, org_id: str) -> QuerySet[Event]:
-    require_admin(actor, access_org(actor, org_id).id, "read the audit log")
+    if role_in(actor, access_org(actor, org_id).id) not in AUDIT_READERS:
+        raise Forbidden("Only the organization's owners, admins and auditors can read the audit log.")
     return Event.objects.filter(org_id=org_id)

@@ -3,6 +3,7 @@ from typing import ClassVar
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.db import models
 from django.utils.timezone import now
+from django.utils.translation import gettext_lazy as _
 
 from apps.core.ids import id_field
 
@@ -26,6 +27,7 @@ class User(AbstractBaseUser):
 class Organization(models.Model):
     id = id_field("org")
     name = models.CharField(max_length=100)
+    require_two_factor = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=now)
 
     @property
@@ -38,12 +40,17 @@ class Organization(models.Model):
 
 
 class Role(models.TextChoices):
-    OWNER = "owner"
-    ADMIN = "admin"
-    OPERATOR = "operator"
+    OWNER = "owner", _("Owner")
+    ADMIN = "admin", _("Admin")
+    OPERATOR = "operator", _("Operator")
+    VIEWER = "viewer", _("Viewer")
+    AUDITOR = "auditor", _("Auditor")
 
 
 ADMINS = (Role.OWNER, Role.ADMIN)
+# Those who can own a device, and do all that a share allows.
+WORKERS = (*ADMINS, Role.OPERATOR)
+AUDIT_READERS = (*ADMINS, Role.AUDITOR)
 
 
 class Membership(models.Model):
@@ -71,3 +78,7 @@ class ApiToken(models.Model):
     @property
     def audit_label(self) -> str:
         return self.name
+
+
+def live_tokens() -> models.QuerySet[ApiToken]:
+    return ApiToken.objects.filter(revoked_at=None)

@@ -43,6 +43,11 @@ def right_for(need: Need) -> Right:
     return _RIGHTS[need.capability]
 
 
+def right_to_decide(action: Action) -> Right:
+    is_template = action.is_intact and action.plan.need.capability is Capability.TEMPLATE
+    return Right.APPROVE_TEMPLATE if is_template else Right.APPROVE
+
+
 def is_delegate(actor: Actor) -> bool:
     """It acts on what it was granted. A person, and a person's token, act on their role."""
     return actor.kind in (ActorKind.ASSISTANT, ActorKind.TASK)
@@ -128,7 +133,7 @@ def authority_lost(action: Action, device: Device, policy: Policy) -> Obstacle |
     if action.approver_id:
         same = action.requester.is_person and action.user_id == action.approver_id
         approver = Actor(ActorKind.USER, action.approver_id, "", Surface.SYSTEM, user_id=action.approver_id)
-        needed.setdefault(action.requester if same else approver, set()).add(Right.APPROVE)
+        needed.setdefault(action.requester if same else approver, set()).add(right_to_decide(action))
     if not all(wanted <= rights(actor, device) for actor, wanted in needed.items()):
         return Obstacle(Reason.ACCESS_LOST)
     if action.grant_id and not uses.in_force(policy).filter(pk=action.grant_id).exists():

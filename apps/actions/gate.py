@@ -15,7 +15,7 @@ from apps.audit.actors import SYSTEM, Actor, Surface
 from apps.audit.kinds import Kind
 from apps.core import live
 from apps.core.errors import Conflict, TooMany
-from apps.devices.access import Right, require
+from apps.devices.access import require
 from apps.devices.models import Device, expect_topic, link_topic
 from apps.grants import uses
 from apps.grants.models import Policy
@@ -176,7 +176,7 @@ def approve(action: Action, digest: str, *, actor: Actor) -> Action:
     """Allow one dispatch of the plan with this digest. Approving it again changes nothing."""
     with trail.changing(action.org_id):
         action = locked(action)
-        require(actor, action.device, Right.APPROVE)
+        require(actor, action.device, checks.right_to_decide(action))
         require_digest(action, digest)
         if action.state == State.PROPOSED:
             _approve_or_close(action, actor)
@@ -203,7 +203,7 @@ def _approve_or_close(action: Action, actor: Actor) -> None:
 def deny(action: Action, *, actor: Actor) -> Action:
     with trail.changing(action.org_id):
         action = locked(action)
-        require(actor, action.device, Right.APPROVE)
+        require(actor, action.device, checks.right_to_decide(action))
         if action.state == State.PROPOSED:
             move(action, State.DENIED, actor=actor)
         elif action.state != State.DENIED:

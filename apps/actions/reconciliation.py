@@ -5,6 +5,7 @@ from typing import Annotated
 from django.utils.timezone import now
 from pydantic import Field, StringConstraints
 
+from apps.actions.checks import right_to_decide
 from apps.actions.gate import locked
 from apps.actions.models import Action, Finding, Outbox
 from apps.actions.states import State
@@ -15,7 +16,7 @@ from apps.audit.kinds import Kind
 from apps.core import live
 from apps.core.errors import Conflict
 from apps.core.ids import text_digest
-from apps.devices.access import Right, require
+from apps.devices.access import require
 from apps.devices.models import link_topic
 from edge_agent.protocol.base import NoNul, Strict
 
@@ -27,7 +28,7 @@ class FindingInput(Strict):
 
 def _unknown(action: Action, actor: Actor) -> Action:
     action = locked(action)
-    require(actor, action.device, Right.APPROVE)
+    require(actor, action.device, right_to_decide(action))
     if action.state != State.UNKNOWN:
         raise Conflict(f"This action's outcome is not unknown: {action.get_state_display()}.", code="not_unknown")
     return action

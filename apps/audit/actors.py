@@ -10,6 +10,7 @@ class ActorKind(models.TextChoices):
     TOKEN = "token", "API token"
     ASSISTANT = "assistant", "Assistant"
     TASK = "task", "Task"
+    GUEST = "guest", "Guest"
     DEVICE = "device", "Device"
     SYSTEM = "system", "Manager"
 
@@ -20,6 +21,7 @@ class Surface(models.TextChoices):
     ASSISTANT = "assistant", "Assistant"
     GUIDED_RUN = "guided_run", "Guided run"
     SCHEDULE = "schedule", "Scheduled run"
+    FLEET = "fleet", "Fleet run"
     LINK = "link", "Device link"
     CLI = "cli", "Command line"
     SYSTEM = "system", "Manager"

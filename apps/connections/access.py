@@ -8,11 +8,15 @@ from apps.core.errors import find
 from apps.devices.access import Right, devices_filter
 from edge_agent.protocol.terms import ConnectionKind
 
-RIGHTS: dict[str, Right] = {
+_RIGHTS: dict[str, Right] = {
     ConnectionKind.DESKTOP: Right.DESKTOP,
     ConnectionKind.TERMINAL: Right.TERMINAL,
     ConnectionKind.FILES: Right.FILES,
 }
+
+
+def right_for(kind: str, view_only: bool) -> Right:
+    return Right.WATCH if view_only else _RIGHTS[kind]
 
 
 def visible_connections(actor: Actor) -> QuerySet[Connection]:

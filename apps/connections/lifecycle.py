@@ -12,7 +12,7 @@ from apps.audit import trail
 from apps.audit.actors import SYSTEM, Actor, Surface
 from apps.audit.kinds import Kind
 from apps.connections import deeds
-from apps.connections.access import RIGHTS
+from apps.connections.access import right_for
 from apps.connections.models import Connection, invitation_topic
 from apps.core import keys, limits, live
 from apps.core.errors import Invalid
@@ -42,7 +42,7 @@ class NewConnection(Strict):
 
 def request(device: Device, given: NewConnection, *, actor: Actor, sign_in: str) -> Connection:
     """One that the device would refuse comes back as ended, with the reason."""
-    require(actor, device, RIGHTS[given.kind])
+    require(actor, device, right_for(given.kind, given.view_only))
     if given.kind is not ConnectionKind.DESKTOP and (given.session or given.view_only):
         raise Invalid("Only a desktop connection takes `session` or `view_only`.")
     limits.spend("connections", actor.id, per_minute=REQUESTS_PER_MINUTE)
@@ -76,7 +76,8 @@ def _withdrawn(connection: Connection) -> EndReason | None:
         return EndReason.PANIC
     if device.cloned_at:
         return EndReason.CLONE
-    allowed = person and device.org_id == connection.org_id and RIGHTS[connection.kind] in rights(person, device)
+    needed = right_for(connection.kind, connection.view_only)
+    allowed = person and device.org_id == connection.org_id and needed in rights(person, device)
     return None if allowed else EndReason.ACCESS_LOST
 
 

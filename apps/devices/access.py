@@ -1,35 +1,86 @@
 """Who may see a device, and what each may do with it."""
 
+from collections.abc import Collection, Iterable
 from enum import StrEnum
 
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
+from django.utils.timezone import now
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
-from apps.accounts.access import role_in, roles
-from apps.accounts.models import ADMINS
+from apps.accounts.access import roles
+from apps.accounts.models import ADMINS, WORKERS, Role
 from apps.audit.actors import Actor, ActorKind, Surface
 from apps.core.errors import Forbidden, find
-from apps.devices.models import Device
+from apps.devices.models import Device, Group, Share
+
+Capability = Share.Capability
 
 
 class Right(StrEnum):
-    """Each value completes "You may not …"."""
+    READ = "read"
+    READ_FILES = "read_files"
+    WRITE_FILES = "write_files"
+    TEMPLATE = "template"
+    FREE_FORM = "free_form"
+    APPROVE = "approve"
+    APPROVE_TEMPLATE = "approve_template"
+    ASSISTANT = "assistant"
+    SCHEDULE = "schedule"
+    WATCH = "watch"
+    DESKTOP = "desktop"
+    TERMINAL = "terminal"
+    FILES = "files"
+    STOP = "stop"
+    MANAGE = "manage"
+    SHARE = "share"
 
-    READ = "read from this device"
-    READ_FILES = "read files on this device: only its owner can"
-    WRITE_FILES = "change files on this device: only its owner, signed in, can"
-    TEMPLATE = "propose commands on this device"
-    FREE_FORM = "run free-form commands on this device: only its owner, signed in, can. Use a template"
-    APPROVE = "decide about this device's actions: only its owner, signed in, can"
-    ASSISTANT = "use the assistant on this device: only its owner, signed in, can"
-    SCHEDULE = "schedule work on this device: only its owner, signed in, can"
-    DESKTOP = "see this device's desktop: only its owner, signed in, can"
-    TERMINAL = "use this device's terminal: only its owner, signed in, can"
-    FILES = "browse this device's files: only its owner, signed in, can"
-    STOP = "stop work on this device: that takes its owner or an admin, signed in"
-    MANAGE = "change this device: that takes its owner or an admin, signed in"
 
-
+# Each completes "You may not …".
+_DEEDS = {
+    Right.READ: gettext_lazy("read from this device"),
+    Right.READ_FILES: gettext_lazy("read files on this device: that takes its owner, or a share with “files”"),
+    Right.WRITE_FILES: gettext_lazy("change files on this device: only its owner, signed in, can"),
+    Right.TEMPLATE: gettext_lazy("propose commands on this device"),
+    Right.FREE_FORM: gettext_lazy(
+        "run free-form commands on this device: only its owner, signed in, can. Use a template"
+    ),
+    Right.APPROVE: gettext_lazy("decide about this: only the device's owner, signed in, can"),
+    Right.APPROVE_TEMPLATE: gettext_lazy(
+        "decide about this device's commands: that takes its owner or a share with “approve”, signed in"
+    ),
+    Right.ASSISTANT: gettext_lazy(
+        "use the assistant on this device: that takes its owner or a share with “assistant”, signed in"
+    ),
+    Right.SCHEDULE: gettext_lazy("schedule work on this device: only its owner, signed in, can"),
+    Right.WATCH: gettext_lazy("see this device's desktop: that takes its owner or a share with “view”, signed in"),
+    Right.DESKTOP: gettext_lazy(
+        "control this device's desktop: that takes its owner or a share with “control”, signed in"
+    ),
+    Right.TERMINAL: gettext_lazy(
+        "use this device's terminal: that takes its owner or a share with “terminal”, signed in"
+    ),
+    Right.FILES: gettext_lazy("browse this device's files: that takes its owner or a share with “files”, signed in"),
+    Right.STOP: gettext_lazy(
+        "stop work on this device: that takes its owner, an admin or a share with “control”, signed in"
+    ),
+    Right.MANAGE: gettext_lazy("change this device: that takes its owner or an admin, signed in"),
+    Right.SHARE: gettext_lazy("give others access to this device: only its owner, signed in, can"),
+}
 _OF_ADMINS = frozenset({Right.READ, Right.TEMPLATE, Right.STOP, Right.MANAGE})
+_OF_SHARES: dict[str, set[Right]] = {
+    Capability.VIEW: {Right.READ, Right.WATCH},
+    Capability.CONTROL: {Right.READ, Right.WATCH, Right.DESKTOP, Right.TEMPLATE, Right.STOP},
+    Capability.TERMINAL: {Right.TERMINAL},
+    Capability.FILES: {Right.FILES, Right.READ_FILES},
+    Capability.ASSISTANT: {Right.READ, Right.ASSISTANT},
+    Capability.APPROVE: {Right.APPROVE_TEMPLATE, Right.STOP},
+}
+# The most that a role may do on a device, however it came by it.
+_ROLE_CEILINGS: dict[Role | None, frozenset[Right]] = {
+    **dict.fromkeys(WORKERS, frozenset(Right)),
+    Role.VIEWER: frozenset(_OF_SHARES[Capability.VIEW]),
+}
 # The most that each kind of actor may do, whoever it acts for.
 _CEILINGS = {
     ActorKind.USER: frozenset(Right),
@@ -38,40 +89,111 @@ _CEILINGS = {
     ActorKind.TASK: frozenset({Right.TEMPLATE}),
 }
 # A guided run rehearses a scheduled one, so it has the same limit.
-_WITHOUT_FREE_FORM = (Surface.GUIDED_RUN, Surface.SCHEDULE)
+_OF_TASKS = (Surface.GUIDED_RUN, Surface.SCHEDULE)
+_WITHOUT_FREE_FORM = (*_OF_TASKS, Surface.FLEET)
+
+
+def _orgs(held: dict[str, Role], among: Collection[Role]) -> list[str]:
+    return [org_id for org_id, role in held.items() if role in among]
+
+
+def live_shares() -> QuerySet[Share]:
+    """A share lasts no longer than its owner's own access."""
+    return Share.objects.filter(
+        Q(expires_at=None) | Q(expires_at__gt=now()),
+        owner__is_active=True,
+        owner__memberships__org=F("org"),
+        owner__memberships__role__in=WORKERS,
+    )
+
+
+def _reach(shares: QuerySet[Share], only: Collection[str] | None, *columns: str) -> list[QuerySet[Share, object]]:
+    """The devices that the shares cover now: those named, and those in a group."""
+    found: list[QuerySet[Share, object]] = []
+    for path in ("device", "group__devices"):
+        wanted: dict[str, object] = {f"{path}__owner": F("owner"), f"{path}__org": F("org")}
+        if only is not None:
+            wanted[f"{path}__in"] = only
+        found.append(shares.filter(**wanted).values_list(path, *columns))
+    return found
+
+
+def shared_filter(actor: Actor, capability: Capability | None = None, *, through: str = "") -> Q:
+    """Matches the devices that are shared with the actor, or the rows that lead to them."""
+    shares = live_shares().filter(member__user=actor.user_id or "")
+    if capability:
+        shares = shares.filter(capabilities__contains=capability)
+    able = WORKERS if capability not in (None, Capability.VIEW) else (*WORKERS, Role.VIEWER)
+    named, grouped = _reach(shares.filter(member__role__in=able), None)
+    return Q(**{f"{through}pk__in": named}) | Q(**{f"{through}pk__in": grouped})
+
+
+def owned_filter(actor: Actor, *, through: str = "") -> Q:
+    return Q(**{f"{through}owner": actor.user_id})
+
+
+def _filter(actor: Actor, sees_all: Collection[Role], through: str) -> Q:
+    held = roles(actor)
+    found = Q(org__in=held, **{f"{through}org__in": held}) if through else Q(org__in=held)
+    whole = _orgs(held, sees_all)
+    if len(whole) == len(held):
+        return found
+    own = owned_filter(actor, through=through) & Q(**{f"{through}org__in": _orgs(held, WORKERS)})
+    return found & (Q(org__in=whole) | own | shared_filter(actor, through=through))
 
 
 def devices_filter(actor: Actor, *, through: str = "") -> Q:
-    """Matches the devices that the actor may see, or an organization's rows that lead to them, as by `device__`."""
-    held = roles(actor)
-    found = Q(org__in=held, **{f"{through}org__in": held}) if through else Q(org__in=held)
-    administered = [org_id for org_id, role in held.items() if role in ADMINS]
-    if len(administered) == len(held):
-        return found
-    return found & (Q(org__in=administered) | Q(**{f"{through}owner": actor.user_id}))
+    """Matches the devices whose history the actor may see, or an organization's rows on them, as by `device__`."""
+    return _filter(actor, ADMINS, through)
 
 
 def visible_devices(actor: Actor) -> QuerySet[Device]:
-    """Revoked ones too, since their history stays."""
-    return Device.objects.filter(devices_filter(actor))
+    """Revoked ones too, since their history stays. Viewers and auditors see that each exists, and how it is."""
+    return Device.objects.filter(_filter(actor, (*ADMINS, Role.VIEWER, Role.AUDITOR), ""))
 
 
 def access_device(actor: Actor, device_id: str) -> Device:
     return find(visible_devices(actor), device_id)
 
 
-def rights(actor: Actor, device: Device) -> frozenset[Right]:
-    role = role_in(actor, device.org_id)
+def visible_groups(actor: Actor) -> QuerySet[Group]:
+    """Every member knows the groups' names. Of their devices, each sees only the visible ones."""
+    return Group.objects.filter(org__in=roles(actor))
+
+
+def access_group(actor: Actor, group_id: str) -> Group:
+    return find(visible_groups(actor), group_id)
+
+
+def rights_on(actor: Actor, devices: Iterable[Device]) -> dict[str, frozenset[Right]]:
+    """By device id, in the same few queries however many there are."""
+    by_id, held = {device.id: device for device in devices}, roles(actor)
     ceiling = _CEILINGS.get(actor.kind, frozenset())
     if actor.surface in _WITHOUT_FREE_FORM:
         ceiling -= {Right.FREE_FORM}
-    if role and device.owner_id == actor.user_id:
-        return ceiling
-    return ceiling & _OF_ADMINS if role in ADMINS else frozenset()
+    given = {pk: set(_OF_ADMINS if held.get(device.org_id) in ADMINS else ()) for pk, device in by_id.items()}
+    others = [pk for pk, device in by_id.items() if device.owner_id != actor.user_id and device.org_id in held]
+    if others:
+        named, grouped = _reach(live_shares().filter(member__user=actor.user_id or ""), others, "capabilities")
+        for pk, capabilities in named.union(grouped):  # type: ignore[misc]
+            given[pk].update(*(_OF_SHARES[name] for name in capabilities.split()))  # type: ignore[has-type]
+    return {
+        pk: ceiling
+        & _ROLE_CEILINGS.get(held.get(device.org_id), frozenset())
+        & (frozenset(Right) if device.owner_id == actor.user_id else given[pk])
+        for pk, device in by_id.items()
+    }
+
+
+def rights(actor: Actor, device: Device) -> frozenset[Right]:
+    return rights_on(actor, [device])[device.id]
 
 
 def require(actor: Actor, device: Device, right: Right) -> None:
-    if right not in rights(actor, device):
-        who = "An API token" if actor.kind == ActorKind.TOKEN else "You"
-        who = "A task" if actor.surface in _WITHOUT_FREE_FORM else who
-        raise Forbidden(f"{who} may not {right}.")
+    if right in rights(actor, device):
+        return
+    if actor.surface in _OF_TASKS:
+        refusal = _("A task may not %(deed)s.")
+    else:
+        refusal = _("An API token may not %(deed)s.") if actor.kind == ActorKind.TOKEN else _("You may not %(deed)s.")
+    raise Forbidden(refusal % {"deed": _DEEDS[right]})

@@ -1,7 +1,9 @@
 from django.db import models
+from django.db.models.functions import Lower
 from django.utils.timezone import now
+from django.utils.translation import gettext_lazy as _
 
-from apps.accounts.models import Organization, User
+from apps.accounts.models import Membership, Organization, User
 from apps.audit.actors import Actor, ActorKind, Surface
 from apps.core.ids import id_field
 from edge_agent.protocol.frames import Facts, Health, Readiness
@@ -84,6 +86,81 @@ class Device(models.Model):
     def topics(self) -> tuple[str, str]:
         """What to wake when pages would show it differently."""
         return self.id, f"{self.org_id}.devices"
+
+
+class Tag(models.Model):
+    """A label to find devices by. It gives nobody access."""
+
+    device = models.ForeignKey(Device, models.CASCADE, related_name="tags")
+    name = models.CharField(max_length=40, db_index=True, help_text="In lower case.")
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["device", "name"], name="one_tag_of_a_name")]
+
+
+class Group(models.Model):
+    id = id_field("grp")
+    org = models.ForeignKey(Organization, models.CASCADE, related_name="groups")
+    name = models.CharField(max_length=100)
+    devices = models.ManyToManyField(Device, related_name="groups")
+    created_at = models.DateTimeField(default=now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("org", Lower("name"), name="one_group_of_a_name")]
+
+    @property
+    def audit_label(self) -> str:
+        return self.name
+
+
+class Share(models.Model):
+    """What an owner lets a member do on one device, or on those of a group that the owner owns at each use."""
+
+    class Capability(models.TextChoices):
+        VIEW = "view", _("View")
+        CONTROL = "control", _("Control")
+        TERMINAL = "terminal", _("Terminal")
+        FILES = "files", _("Files")
+        ASSISTANT = "assistant", _("Assistant")
+        APPROVE = "approve", _("Approve")
+
+    id = id_field("shr")
+    org = models.ForeignKey(Organization, models.CASCADE, related_name="+")
+    device = models.ForeignKey(Device, models.CASCADE, null=True, related_name="shares")
+    group = models.ForeignKey(Group, models.CASCADE, null=True, related_name="shares")
+    owner = models.ForeignKey(User, models.CASCADE, related_name="+")
+    member = models.ForeignKey(
+        Membership, models.CASCADE, related_name="shares", help_text="So one who leaves and comes back has none."
+    )
+    capabilities = models.CharField(max_length=100, help_text="Their names, with spaces between.")
+    created_at = models.DateTimeField(default=now)
+    expires_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(device=None, group__isnull=False) | models.Q(device__isnull=False, group=None),
+                name="share_names_a_device_or_a_group",
+            ),
+            models.CheckConstraint(condition=~models.Q(capabilities=""), name="share_is_not_empty"),
+            models.UniqueConstraint(fields=["member", "device"], name="one_share_of_a_device"),
+            models.UniqueConstraint(fields=["member", "group", "owner"], name="one_share_of_a_group"),
+        ]
+
+    @property
+    def allows(self) -> list["Share.Capability"]:
+        return [self.Capability(name) for name in self.capabilities.split()]
+
+    @property
+    def shared(self) -> "Device | Group":
+        found = self.device or self.group
+        assert found
+        return found
+
+    @property
+    def audit_label(self) -> str:
+        return self.shared.name
 
 
 class Link(models.Model):

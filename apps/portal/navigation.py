@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from apps.accounts.access import memberships
-from apps.accounts.models import Membership
+from apps.accounts.models import ADMINS, AUDIT_READERS, WORKERS, Membership
 from apps.actions.access import UNRECONCILED, visible_actions
 from apps.actions.models import Action
 from apps.actions.states import State
@@ -20,7 +20,7 @@ from apps.schedules.access import visible_tasks
 from apps.schedules.models import Task
 
 CHOSEN_ORG = "org"
-ADMIN = "admin"
+ADMIN, WORKER, AUDIT_READER = "admin", "worker", "audit reader"
 NEEDS_A_PERSON = Q(state=State.PROPOSED) | UNRECONCILED
 
 
@@ -39,13 +39,13 @@ MAIN = (
     Entry("Tasks", "calendar-time", "tasks"),
     Entry("Grants", "key", "grants"),
     Entry("Actions", "history", "actions"),
-    Entry("Audit log", "notebook", "audit", ADMIN),
+    Entry("Audit log", "notebook", "audit", AUDIT_READER),
     Entry("Settings", "settings", "settings"),
 )
 DEVICE_TABS = (
     Entry("Overview", "activity", "device"),
     Entry("Assistant", "sparkles", "assistant", Right.ASSISTANT),
-    Entry("Desktop", "device-desktop", "desktop", Right.DESKTOP),
+    Entry("Desktop", "device-desktop", "desktop", Right.WATCH),
     Entry("Terminal", "terminal-2", "terminal", Right.TERMINAL),
     Entry("Files", "folder", "files", Right.FILES),
     Entry("Inspect", "list-search", "inspect", Right.READ),
@@ -58,6 +58,11 @@ SETTINGS = (
     Entry("Notifications", "bell", "notifications", ADMIN),
     Entry("API tokens", "key", "api-tokens"),
 )
+
+
+def standing(role: str) -> list[str]:
+    classes = {ADMIN: ADMINS, WORKER: WORKERS, AUDIT_READER: AUDIT_READERS}
+    return [name for name, roles in classes.items() if role in roles]
 
 
 def links(entries: tuple[Entry, ...], row_id: str, held: Collection[str]) -> list[tuple[Entry, str]]:

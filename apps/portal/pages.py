@@ -20,7 +20,7 @@ from apps.assistant.access import access_conversation
 from apps.audit.actors import Actor, Surface
 from apps.connections.access import access_connection
 from apps.core.errors import Refusal, Row
-from apps.devices.access import access_device
+from apps.devices.access import access_device, access_group
 from apps.grants.access import access_grant, access_request
 from apps.portal.failures import failure
 from apps.portal.idempotency import once
@@ -33,6 +33,7 @@ View = Callable[..., HttpResponse]
 _LOADERS: dict[str, Callable[[Actor, str], Any]] = {
     "org_id": access_org,
     "device_id": access_device,
+    "group_id": access_group,
     "action_id": access_action,
     "conversation_id": access_conversation,
     "connection_id": access_connection,

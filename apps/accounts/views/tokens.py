@@ -1,30 +1,10 @@
-from allauth.account.adapter import get_adapter
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from apps.accounts import organizations, tokens
+from apps.accounts import tokens
 from apps.accounts.models import Organization
-from apps.core.errors import Refusal, find, parse
-from apps.portal.navigation import CHOSEN_ORG
-from apps.portal.pages import PageRequest, go, made_once, page, paged, posted, refused, show, stay
-
-
-def set_up(request: PageRequest, token: str) -> HttpResponse:
-    try:
-        organizations.check_setup_token(token)
-        if request.method != "POST":
-            return render(request, "account/set_up.html", {"token": token})
-        given = parse(organizations.NewOrganization, posted(request, "name", "email", "password"))
-        get_adapter().login(request, organizations.set_up(token, given))
-    except Refusal as refusal:
-        return refused(request, refusal)
-    return go(request, "home")
-
-
-@page("POST")
-def choose(request: PageRequest, org: Organization) -> HttpResponse:
-    request.session[CHOSEN_ORG] = org.id
-    return go(request, "home")
+from apps.core.errors import find, parse
+from apps.portal.pages import PageRequest, made_once, page, paged, posted, show, stay
 
 
 @page("GET", "POST")

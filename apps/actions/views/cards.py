@@ -13,7 +13,7 @@ from apps.actions.models import Action
 from apps.actions.states import NEVER_RAN, RAN, Reason, State
 from apps.assistant.models import Call
 from apps.audit.actors import Actor
-from apps.devices.access import Right, rights
+from apps.devices.access import Right, rights_on
 from apps.grants.policy import policy_of
 from apps.runs.access import visible_runs
 from apps.runs.models import Run
@@ -49,16 +49,13 @@ def cards_of(actor: Actor, actions: Iterable[Action]) -> list[Card]:
     sources, authors = _sources(actor, conversations), _authors(conversations)
     runs = visible_runs(actor).in_bulk({action.run_id for action in listed} - {""})
     policy = cache(policy_of)
-    known: dict[tuple[str, bool], frozenset[Right]] = {}
+    known = rights_on(actor, [action.device for action in listed])
     cards = []
     for action in listed:
-        standing = (action.org_id, action.device.owner_id == actor.user_id)  # All that rights depend on.
-        if standing not in known:
-            known[standing] = rights(actor, action.device)
-        held = known[standing]
+        held = known[action.device_id]
         card = Card(
             action,
-            may_decide=Right.APPROVE in held,
+            may_decide=checks.right_to_decide(action) in held,
             may_stop=Right.STOP in held,
             read_before=[source for source in sources.get(action.conversation_id, ()) if _before(source, action)],
             written=authors.get(action.id),

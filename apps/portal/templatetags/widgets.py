@@ -15,7 +15,7 @@ from django.utils.safestring import SafeString, mark_safe
 from django.utils.timezone import now
 
 from apps.accounts.access import person
-from apps.accounts.models import ADMINS, User
+from apps.accounts.models import User
 from apps.accounts.organizations import setup_token
 from apps.audit.actors import Surface
 from apps.portal import navigation
@@ -77,13 +77,13 @@ def shell_of(request: HttpRequest) -> dict[str, Any]:
     if not members:
         return {}
     org = members[0].org
-    held = [navigation.ADMIN] if members[0].role in ADMINS else []
+    held = navigation.standing(members[0].role)
     return {
         "org": org,
         "others": [member.org for member in members[1:]],
         "main": navigation.links(navigation.MAIN, org.id, held),
         "settings": navigation.links(navigation.SETTINGS, org.id, held),
-        "is_admin": bool(held),
+        "is_admin": navigation.ADMIN in held,
         "section": navigation.section_of(request),
         "waiting": navigation.inbox_count(actor, org.id),
     }

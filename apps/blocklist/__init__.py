@@ -1,0 +1,1 @@
+"""An organization's own blocklist rules, which its devices hold too."""

@@ -1,0 +1,1 @@
+"""What an admin oversees across the other apps: the overview, usage and retention."""

@@ -1,0 +1,1 @@
+"""One template or read on many devices."""

@@ -1,0 +1,16 @@
+"""Routes of what an organization has on record: its overview, audit log and usage."""
+
+from django.urls import URLPattern, include, path
+
+from apps.audit import api as audit_api
+from apps.audit import views as audit
+from apps.portal import converters  # noqa: F401
+
+v1: list[URLPattern] = [
+    path("orgs/<id:org_id>/audit/", audit_api.Events.as_view()),
+]
+pages: list[URLPattern] = [
+    path("orgs/<id:org_id>/audit/", audit.log, name="audit"),
+]
+
+urlpatterns = [path("api/v1/", include(v1)), *pages]
