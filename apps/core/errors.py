@@ -1,34 +1,56 @@
 """Refusals. Services raise them; pages, REST and the assistant each show them in their own way."""
 
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
 from django.db.models import Model, QuerySet
+from django_stubs_ext import StrOrPromise
 from pydantic import BaseModel, ValidationError
 
+from apps.core.language import translated
 from edge_agent.protocol.base import field_errors
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 Row = TypeVar("Row", bound=Model)
+Problems = Mapping[str, Sequence[StrOrPromise]]
+
+
+def _joined(fields: dict[str, list[str]]) -> str:
+    return "; ".join(": ".join(filter(None, (name, ", ".join(problems)))) for name, problems in fields.items())[:2000]
 
 
 class Refusal(Exception):
     status = 400
     code = "invalid"
 
-    def __init__(self, detail: str, *, code: str | None = None, fields: dict[str, list[str]] | None = None) -> None:
-        super().__init__(detail)
-        self.detail = detail
+    def __init__(self, detail: StrOrPromise, *, code: str | None = None, fields: Problems | None = None) -> None:
+        self.detail = str(detail)
+        super().__init__(self.detail)
         self.code = code or self.code
-        self.fields = fields or {}
+        self.fields = {name: list(map(str, problems)) for name, problems in (fields or {}).items()}
+        # Where the detail only lists problems: those, with the ones of the input as a whole.
+        self._listed: dict[str, list[str]] = {}
+
+    def shown(self) -> dict[str, Any]:
+        """The body of an error reply, in the request's language."""
+        fields, listed = (
+            {name: list(map(translated, problems)) for name, problems in each.items()}
+            for each in (self.fields, self._listed)
+        )
+        return {"code": self.code, "detail": _joined(listed) or translated(self.detail), "fields": fields}
 
 
 class Invalid(Refusal):
     @classmethod
-    def of(cls, fields: dict[str, list[str]], *, under: str = "") -> "Invalid":
+    def of(cls, fields: Problems, *, under: str = "") -> "Invalid":
         """From problems by field name, where the empty name stands for the input as a whole."""
-        named = {".".join(filter(None, (under, name))): problems for name, problems in list(fields.items())[:20]}
-        detail = "; ".join(": ".join(filter(None, (name, ", ".join(problems)))) for name, problems in named.items())
-        return cls(detail[:2000], fields={name[:200]: problems for name, problems in named.items() if name})
+        named = {
+            ".".join(filter(None, (under, name))): list(map(str, problems))
+            for name, problems in list(fields.items())[:20]
+        }
+        refusal = cls(_joined(named), fields={name[:200]: problems for name, problems in named.items() if name})
+        refusal._listed = named
+        return refusal
 
 
 class Forbidden(Refusal):

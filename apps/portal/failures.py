@@ -3,13 +3,16 @@
 from django.core.exceptions import DisallowedHost, RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
+from django.utils.translation import gettext_noop
 
 from apps.core.errors import Missing
+from apps.core.language import translated
 
-TOO_LARGE = "A request is limited to 1 MiB."
+TOO_LARGE = gettext_noop("A request is limited to 1 MiB.")
 
 
 def failure(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:
+    detail = translated(detail)
     if request.path.startswith("/api/"):
         return JsonResponse({"code": code, "detail": detail, "fields": {}}, status=status)
     # Without the request, so that it renders even where the session or the database is what failed.

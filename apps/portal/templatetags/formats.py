@@ -4,21 +4,35 @@ import shlex
 from datetime import UTC, datetime
 
 from django import template
+from django.conf import settings
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from django.utils.translation import get_language
 
+from apps.core.language import translated
 from apps.core.text import visible
 from apps.portal import markup
+from apps.portal.language import catalog_url
 
 register = template.Library()
 register.filter("exact", markup.exact)
 register.filter("markdown", markup.markdown)
 register.filter("visible", visible)
 register.filter("argv", shlex.join)
+register.filter("translated", translated)
 
 _UNITS = (("day", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _MODES = {"suggest": "Suggest only", "confirm": "Confirm each command", "standing": "Standing grants allowed"}
 _CLASSES = {"read": "Only reads", "open": "Reaches out", "write": "Makes changes", "destructive": "Destructive"}
+
+
+@register.simple_tag
+def script_catalog() -> str:
+    """Deferred, so that it runs before the modules that follow it. Scripts hold their English themselves."""
+    language = get_language()
+    if language == settings.LANGUAGE_CODE:
+        return ""
+    return format_html('<script defer src="{}"></script>', catalog_url(language))
 
 
 @register.filter
