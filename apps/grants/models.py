@@ -1,5 +1,6 @@
 from django.db import models
 from django.utils.timezone import now
+from django.utils.translation import gettext_lazy as _
 from pydantic import TypeAdapter, ValidationError
 
 from apps.accounts.models import Organization, User
@@ -18,19 +19,22 @@ class Policy(models.Model):
     org = models.OneToOneField(Organization, models.CASCADE, primary_key=True)
     mode = models.CharField(max_length=16, default=Mode.CONFIRM.value)
     approval_ttl_s = models.PositiveIntegerField(default=120)
+    assistant_enabled = models.BooleanField(default=True, help_text="Off, no model is asked and none is obeyed.")
     version = models.PositiveIntegerField(default=1, help_text="Rises with each change of what may run.")
 
     audit_label = "Policy"
 
 
 class CommandTemplate(models.Model):
-    """Never edited: a plan holds a copy of the definition, and is void once that is no longer the current one."""
+    """A template's current version. A plan holds a copy of the definition, and is void once there is a newer one."""
 
     id = id_field("tpl")
     org = models.ForeignKey(Organization, models.CASCADE)
     name = models.CharField(max_length=64)
     definition = models.JSONField()
+    version = models.PositiveIntegerField(default=1)
     created_at = models.DateTimeField(default=now)
+    revised_at = models.DateTimeField(null=True)
     removed_at = models.DateTimeField(null=True)
 
     class Meta:
@@ -47,6 +51,71 @@ class CommandTemplate(models.Model):
     @property
     def template(self) -> Template:
         return Template.model_validate(self.definition)
+
+
+class TemplateVersion(models.Model):
+    """Never edited."""
+
+    of = models.ForeignKey(CommandTemplate, models.CASCADE, related_name="versions", db_index=False)
+    number = models.PositiveIntegerField()
+    definition = models.JSONField()
+    author = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    reverts_to = models.PositiveIntegerField(null=True, help_text="The earlier version that this one went back to.")
+    created_at = models.DateTimeField(default=now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["of", "number"], name="one_version_per_number")]
+
+    @property
+    def template(self) -> Template:
+        return Template.model_validate(self.definition)
+
+
+class TemplateSuggestion(models.Model):
+    """A free-form command that its device's owner offers as a template. It outlives the action and the device."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting", _("Waiting for review")
+        ACCEPTED = "accepted", _("Accepted")
+        DECLINED = "declined", _("Declined")
+        WITHDRAWN = "withdrawn", _("Withdrawn")
+
+    id = id_field("sug")
+    org = models.ForeignKey(Organization, models.CASCADE, db_index=False)
+    action_id = models.CharField(max_length=32, db_index=True)
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    name = models.CharField(max_length=64)
+    description = models.CharField(max_length=300)
+    argv = models.JSONField()
+    written_at = models.DateTimeField(null=True, help_text="Set where a model wrote the command.")
+    written_by_model = models.CharField(max_length=200, default="")
+    state = models.CharField(max_length=16, choices=State, default=State.WAITING)
+    decided_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    note = models.CharField(max_length=300, default="", help_text="Why it was declined.")
+    made = models.OneToOneField(CommandTemplate, models.SET_NULL, null=True, related_name="suggestion")
+    created_at = models.DateTimeField(default=now)
+    decided_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["org", "state"])]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["action_id"], condition=models.Q(state="waiting"), name="one_waiting_suggestion"
+            )
+        ]
+
+    @property
+    def audit_label(self) -> str:
+        return self.name
+
+    @property
+    def template(self) -> Template:
+        """As it was suggested. Whoever accepts it chooses the class."""
+        return Template(name=self.name, description=self.description, argv=self.argv)
+
+    @property
+    def topics(self) -> tuple[str, ...]:
+        return self.action_id, f"{self.org_id}.policy"
 
 
 class PermissionRequest(models.Model):

@@ -20,10 +20,15 @@ POLICY_CHANGED = "policy changed"
 class PolicyChange(Strict):
     mode: Annotated[Mode, BeforeValidator(lowered)] | None = None
     approval_ttl_s: int | None = Field(None, ge=30, le=1800, description="How long a proposal waits for approval.")
+    assistant_enabled: bool | None = Field(None, description="Off, no model is asked, on any device.")
 
 
 def policy_of(org_id: str) -> Policy:
     return next(iter(Policy.objects.filter(pk=org_id)), None) or Policy(org_id=org_id)
+
+
+def assistant_is_on(org_id: str) -> bool:
+    return policy_of(org_id).assistant_enabled
 
 
 def change_policy(org: Organization, given: PolicyChange, *, actor: Actor) -> Policy:
@@ -37,6 +42,7 @@ def change_policy(org: Organization, given: PolicyChange, *, actor: Actor) -> Po
             setattr(policy, name, value)
         if "mode" in changes:
             policy.version += 1
+        if changes.keys() & {"mode", "assistant_enabled"}:
             jobs.wake(POLICY_CHANGED, org.id)
         policy.save()
         trail.record(Kind.POLICY_CHANGED, actor=actor, target=policy, version=policy.version, **changes)

@@ -1,20 +1,22 @@
 """Command templates: a fixed program with typed parameters."""
 
 import re
+import shlex
 import unicodedata
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from edge_agent.protocol.base import NoNul, Strict, lowered
-from edge_agent.protocol.commands import ParamName, ParamValue, TemplateName
+from edge_agent.protocol.commands import ParamName, ParamValue, TemplateName, shell_arguments
 from edge_agent.protocol.interpreters import HOLE, parameter_as_code
-from edge_agent.protocol.terms import OpClass
+from edge_agent.protocol.terms import OpClass, Shell
 
 MAX_VALUE_CHARS = 4096
+MAX_ARGUMENT_CHARS = 4096
 MAX_ARGV_CHARS = 32_768
 # Integers stay exact in every reader of JSON.
 MAX_INTEGER = (1 << 53) - 1
@@ -106,10 +108,44 @@ class Param(Strict):
         return int(text)
 
 
+class Script(NamedTuple):
+    """Frozen text for a shell. As a template it is an ordinary argv with no parameters, which every agent takes."""
+
+    shell: Shell
+    text: str
+
+    def inside(self, folder: str | None) -> "Script":
+        """A template has no folder of its own, so the text goes there first, or ends."""
+        if not folder:
+            return self
+        if self.shell in (Shell.BASH, Shell.SH):
+            first = f"cd {shlex.quote(folder)} || exit"
+        else:
+            quoted = re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", folder)  # PowerShell takes curly quotes as quotes too.
+            first = f"Set-Location -LiteralPath '{quoted}' -ErrorAction Stop"
+        return Script(self.shell, f"{first}\n{self.text}")
+
+    def argv(self) -> list[str]:
+        """With whatever looks like a parameter escaped. Raises ValueError."""
+
+        def escape(found: re.Match[str]) -> str:
+            if found["escaped"]:
+                raise ValueError(f"holds {found[0]}, which can't be written in a template")
+            foreign = self.text.endswith(("$", "%"), 0, found.start())
+            return f"{{={found['name']}}}" if found["name"] and not foreign else found[0]
+
+        text = _BRACES.sub(escape, self.text)
+        if len(text) > MAX_ARGUMENT_CHARS:
+            raise ValueError(f"comes to {len(text):,} characters, and a template holds {MAX_ARGUMENT_CHARS:,}")
+        return [self.shell.value, *shell_arguments(self.shell, text)]
+
+
 class Template(Strict):
     name: TemplateName
     description: Annotated[str, StringConstraints(strip_whitespace=True, max_length=300), NoNul] = ""
-    argv: list[Annotated[str, StringConstraints(max_length=4096), NoNul]] = Field(min_length=1, max_length=64)
+    argv: list[Annotated[str, StringConstraints(max_length=MAX_ARGUMENT_CHARS), NoNul]] = Field(
+        min_length=1, max_length=64
+    )
     params: dict[ParamName, Param] = Field({}, max_length=16)
     op_class: Annotated[OpClass, BeforeValidator(lowered)] = Field(OpClass.WRITE, alias="class")
 
@@ -131,6 +167,14 @@ class Template(Strict):
             if len(pieces) > 1:
                 self._refuse_option(pieces)
         return self
+
+    @property
+    def script(self) -> Script | None:
+        """Where the template is nothing but frozen text for a shell."""
+        shell = next((shell for shell in Shell if shell == self.argv[0]), None)
+        if self.params or shell is None or self.argv[1:] != shell_arguments(shell, self.argv[-1]):
+            return None
+        return Script(shell, self.render({})[-1])
 
     def _refuse_option(self, pieces: list[str]) -> None:
         before, name = pieces[:2]
