@@ -26,8 +26,8 @@ MAX_CALLS_OF_ONE_TOOL = 20
 class EndTurn(Exception):
     """The turn must end, with no further model call."""
 
-    def __init__(self, reason: Turn.Reason) -> None:
-        self.reason = reason
+    def __init__(self, reason: Turn.Reason, detail: str = "") -> None:
+        self.reason, self.detail = reason, detail
 
 
 def answer_calls(turn: Turn) -> bool:

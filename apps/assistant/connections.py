@@ -13,9 +13,9 @@ from pydantic import BeforeValidator, Field, StringConstraints, ValidationInfo, 
 
 from apps.accounts.access import require_admin_in_person
 from apps.accounts.models import Organization
-from apps.assistant import providers
+from apps.assistant import providers, usage
 from apps.assistant.models import ModelSettings
-from apps.assistant.providers import Connection, Protocol, ProviderError
+from apps.assistant.providers import Connection, Protocol, ProviderError, Reply
 from apps.audit import trail
 from apps.audit.actors import Actor
 from apps.audit.kinds import Kind
@@ -24,6 +24,8 @@ from apps.core.errors import Invalid
 from edge_agent.protocol.base import NoNul, Strict, lowered
 
 TESTS_PER_MINUTE = 20
+# About what a test sends, with its one tool.
+_TEST_CHARS = 200
 
 
 class ModelInput(Strict):
@@ -133,11 +135,13 @@ def try_model(org: Organization, given: ModelInput, *, actor: Actor) -> Trial:
     limits.spend("connection tests", actor.id, per_minute=TESTS_PER_MINUTE)
     connection = _from_input(org, given)
     close_old_connections()  # A pooled connection is not kept while the model thinks.
+    outcome: Reply | ProviderError
     try:
-        reply = providers.probe(connection)
+        outcome = reply = providers.probe(connection)
         trial = Trial(True, None, "The model answered.", reply.text[:500], reply.model or connection.model, now())
     except ProviderError as error:
-        trial = Trial(False, error.code, error.message, "", connection.model, now())
+        outcome, trial = error, Trial(False, error.code, error.message, "", connection.model, now())
     with trail.changing(org.id):
         trail.record(Kind.MODEL_TESTED, actor=actor, target=org, outcome=trial.code or "ok", **described(connection))
+        usage.add(org.id, actor.id, usage.ModelCall(connection.model, outcome, _TEST_CHARS))
     return trial

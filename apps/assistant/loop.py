@@ -8,9 +8,10 @@ from datetime import timedelta
 
 from django.db import InterfaceError, OperationalError, close_old_connections, transaction
 from django.db.models import QuerySet
+from django.utils import translation
 from django.utils.timezone import now
 
-from apps.assistant import calls, prompt, providers, tools, turns
+from apps.assistant import budgets, calls, prompt, providers, tools, turns, usage
 from apps.assistant.access import visible_conversations
 from apps.assistant.connections import described, destination_of, saved_connection
 from apps.assistant.history import history_of, replay_binding
@@ -26,7 +27,6 @@ log = logging.getLogger(__name__)
 
 MAX_ROUNDS = 40
 LEASE = timedelta(seconds=30)
-_CHARS_PER_TOKEN = 3
 _DRAFT_EVERY_S = 0.1
 _RENEW_EVERY_S = 5
 
@@ -70,17 +70,17 @@ def _load(turn_id: str) -> Turn:
 
 def advance(turn_id: str) -> None:
     """Take the turn as far as it can go now. Safe to call at any time, from any number of workers."""
-    org_id = _load(turn_id).conversation.org_id
-    while True:
+    org_id = Turn.objects.filter(pk=turn_id, ended_at=None).values_list("conversation__org", flat=True).first()
+    while org_id:
         with trail.changing(org_id):
             lease = _claim_or_end(turn_id)
         if lease is None:
             return
         outcome = _ask(lease)
         with trail.changing(org_id):
-            _record_call(lease, outcome)
+            tokens = _record_call(lease, outcome)
             if outcome and lease.held().exists():
-                _keep(lease, outcome)
+                _keep(lease, outcome, tokens)
 
 
 def _claim_or_end(turn_id: str) -> _Lease | None:
@@ -108,7 +108,7 @@ def _claim(turn: Turn) -> _Lease | None:
             return None
         connection = _connection_for(turn)
     except calls.EndTurn as ending:
-        turns.end(turn, ending.reason, actor=SYSTEM)
+        turns.end(turn, ending.reason, actor=SYSTEM, detail=ending.detail)
         return None
     calls.check_before_release(turn, destination_of(connection))
     turn.state, turn.lease_until = Turn.State.ASKING, now() + LEASE
@@ -130,6 +130,9 @@ def _connection_for(turn: Turn) -> Connection:
         raise calls.EndTurn(Turn.Reason.ROUNDS)
     if turn.token_budget is not None and turn.tokens >= turn.token_budget:
         raise calls.EndTurn(Turn.Reason.BUDGET)
+    if spent := budgets.used_up(turn.conversation.org_id, turn.conversation.owner_id):
+        with translation.override(None):  # The notice is stored.
+            raise calls.EndTurn(Turn.Reason.MONTHLY_BUDGET, spent.explanation)
     try:
         connection = saved_connection(turn.conversation.org_id)
     except Invalid:
@@ -158,7 +161,8 @@ def _ask(lease: _Lease) -> Reply | ProviderError | None:
         return None
 
 
-def _record_call(lease: _Lease, outcome: Reply | ProviderError | None) -> None:
+def _record_call(lease: _Lease, outcome: Reply | ProviderError | None) -> int:
+    """Gives the tokens that budgets are charged for it."""
     conversation = lease.turn.conversation
     trail.record(
         Kind.MODEL_CALLED,
@@ -167,6 +171,8 @@ def _record_call(lease: _Lease, outcome: Reply | ProviderError | None) -> None:
         device_id=conversation.device_id,
         **call_details(lease.connection, outcome),
     )
+    call = usage.ModelCall(lease.connection.model, outcome, lease.sent_chars, len(lease.draft))
+    return usage.add(conversation.org_id, conversation.owner_id, call)
 
 
 def call_details(connection: Connection, outcome: Reply | ProviderError | None) -> dict[str, trail.Detail]:
@@ -180,24 +186,14 @@ def _token_counts(reply: Reply) -> dict[str, int | None]:
     return {f"{kind}_tokens": count for kind, count in asdict(reply.usage).items()}
 
 
-def _tokens(lease: _Lease, reply: Reply) -> int:
-    """For the budget, which a provider that reports nothing must not escape."""
-    read, written = reply.usage.context, reply.usage.output
-    if read is None:
-        read = lease.sent_chars // _CHARS_PER_TOKEN
-    if written is None:
-        written = (len(reply.text) + sum(len(call.arguments) for call in reply.calls)) // _CHARS_PER_TOKEN
-    return read + written
-
-
-def _keep(lease: _Lease, outcome: Reply | ProviderError) -> None:
+def _keep(lease: _Lease, outcome: Reply | ProviderError, tokens: int) -> None:
     turn, assistant = _load(lease.turn.pk), lease.turn.assistant
     if isinstance(outcome, ProviderError):
         turn.draft = lease.draft
         turns.end(turn, Turn.Reason.PROVIDER, actor=assistant, detail=outcome.message)
         return
     turn.draft = ""
-    turn.tokens += _tokens(lease, outcome)
+    turn.tokens += tokens
     if not outcome.calls and not outcome.text.strip():
         turns.end(turn, Turn.Reason.CUT_SHORT if outcome.cut_short else Turn.Reason.EMPTY, actor=assistant)
         return

@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils.timezone import now
 
-from apps.accounts.models import Organization, User
+from apps.accounts.models import Membership, Organization, User
 from apps.actions.gate import Origin
 from apps.actions.models import Action
 from apps.actions.states import State as ActionState
@@ -73,6 +73,7 @@ class Turn(models.Model):
         SWITCHED_OFF = "assistant_off", "The assistant is switched off for this device."
         POLICY_CHANGED = "policy_changed", "The organization's policy changed, so the request no longer stands."
         BUDGET = "token_budget", "The run reached its token budget."
+        MONTHLY_BUDGET = "monthly_budget", "The model was not asked."
         NO_DECISION = "no_decision", "Nobody decided in time, so the run ended."
         UNKNOWN_OUTCOME = "unknown_outcome", "An action's outcome is unknown, so the run stopped for a person to look."
         RESULT_UNAVAILABLE = "result_unavailable", "The result of a read is unavailable, so the run ended."
@@ -179,3 +180,41 @@ class Call(models.Model):
 
     class Meta:
         ordering = ["id"]
+
+
+class DailyUsage(models.Model):
+    """One person's calls of one model on one day, in UTC. It names no conversation, and so outlives them."""
+
+    org = models.ForeignKey(Organization, models.CASCADE, related_name="+", db_index=False)
+    day = models.DateField()
+    user = models.ForeignKey(User, models.PROTECT, related_name="+")
+    model = models.CharField(max_length=200)
+    calls = models.PositiveBigIntegerField(default=0)
+
+    # Sums of what providers reported. A call that they gave no count for adds nothing here, and is counted below.
+    fresh_input = models.PositiveBigIntegerField(default=0)
+    cache_read = models.PositiveBigIntegerField(default=0)
+    cache_write = models.PositiveBigIntegerField(default=0)
+    output = models.PositiveBigIntegerField(default=0)
+
+    calls_without_input = models.PositiveBigIntegerField(default=0)
+    calls_without_output = models.PositiveBigIntegerField(default=0)
+    estimated = models.PositiveBigIntegerField(default=0, help_text="What budgets are charged for missing counts.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["org", "day", "user", "model"], name="one_sum_of_usage")]
+
+
+class Budget(models.Model):
+    """Tokens in a calendar month. Null, or no row, is no limit."""
+
+    org = models.OneToOneField(Organization, models.CASCADE, primary_key=True, related_name="+")
+    total = models.PositiveBigIntegerField(null=True)
+    per_person = models.PositiveBigIntegerField(null=True)
+
+
+class PersonalBudget(models.Model):
+    """Takes the place of `Budget.per_person` for one member."""
+
+    member = models.OneToOneField(Membership, models.CASCADE, primary_key=True, related_name="budget")
+    tokens = models.PositiveBigIntegerField()
