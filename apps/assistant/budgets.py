@@ -111,7 +111,7 @@ def require_tokens(org_id: str, user_id: str) -> None:
 
 
 def change_budgets(org: Organization, given: BudgetChange, *, actor: Actor) -> None:
-    require_admin_in_person(actor, org.id, _("change token budgets"))
+    require_admin_in_person(actor, org.id, "change token budgets")
     with trail.changing(org.id):
         budget = budget_of(org.id)
         for name in sorted(given.model_fields_set - {"people"}):
@@ -124,7 +124,7 @@ def change_budgets(org: Organization, given: BudgetChange, *, actor: Actor) -> N
         for name, tokens in given.people.items():
             member = known.get(name.strip()) or known.get(name.strip().lower())
             if member is None:
-                raise Invalid.of({name: [_("is not a member of this organization")]}, under="people")
+                raise Invalid.of({name: ["is not a member of this organization"]}, under="people")
             _set_personal(org, member, tokens, actor)
         live.changed(f"{org.id}.usage")
 

@@ -8,7 +8,6 @@ from datetime import timedelta
 
 from django.db import InterfaceError, OperationalError, close_old_connections, transaction
 from django.db.models import QuerySet
-from django.utils import translation
 from django.utils.timezone import now
 
 from apps.assistant import budgets, calls, prompt, providers, tools, turns, usage
@@ -22,6 +21,7 @@ from apps.audit.actors import SYSTEM
 from apps.audit.kinds import Kind
 from apps.core import keys, live
 from apps.core.errors import Invalid
+from apps.grants.policy import assistant_is_on
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +121,7 @@ def _check_access(turn: Turn) -> None:
     device = turn.conversation.device
     if device.revoked_at or not visible_conversations(turn.assistant).filter(pk=turn.conversation_id).exists():
         raise calls.EndTurn(Turn.Reason.ACCESS_LOST)
-    if not device.assistant_enabled:
+    if not (device.assistant_enabled and assistant_is_on(device.org_id)):
         raise calls.EndTurn(Turn.Reason.SWITCHED_OFF)
 
 
@@ -131,8 +131,7 @@ def _connection_for(turn: Turn) -> Connection:
     if turn.token_budget is not None and turn.tokens >= turn.token_budget:
         raise calls.EndTurn(Turn.Reason.BUDGET)
     if spent := budgets.used_up(turn.conversation.org_id, turn.conversation.owner_id):
-        with translation.override(None):  # The notice is stored.
-            raise calls.EndTurn(Turn.Reason.MONTHLY_BUDGET, spent.explanation)
+        raise calls.EndTurn(Turn.Reason.MONTHLY_BUDGET, spent.explanation)
     try:
         connection = saved_connection(turn.conversation.org_id)
     except Invalid:
@@ -215,6 +214,15 @@ def _keep(lease: _Lease, outcome: Reply | ProviderError, tokens: int) -> None:
         turn.save()
     else:
         turns.end(turn, Turn.Reason.CUT_SHORT if outcome.cut_short else None, actor=assistant)
+
+
+def end_if_switched_off(turn_id: str) -> None:
+    """At once, also in the middle of an answer or of a wait for a person."""
+    org_id = _load(turn_id).conversation.org_id
+    with trail.changing(org_id):
+        turn = _load(turn_id)
+        if turn.ended_at is None and not assistant_is_on(org_id):
+            turns.end(turn, Turn.Reason.SWITCHED_OFF, actor=SYSTEM)
 
 
 def recover(turn_id: str) -> None:

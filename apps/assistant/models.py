@@ -1,5 +1,6 @@
 from django.db import models
 from django.utils.timezone import now
+from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Membership, Organization, User
 from apps.actions.gate import Origin
@@ -60,25 +61,35 @@ class Turn(models.Model):
         CANCELLED = "cancelled"
 
     class Reason(models.TextChoices):
-        CANCELLED = "cancelled", "Cancelled."
-        SUPERSEDED = "superseded", "Set aside for your newer message."
-        NO_MODEL = "no_model", "No model is connected. An admin can connect one under Model."
-        KEY_LOST = "key_lost", "The model's key can't be read. An admin must enter its key again, under Model."
-        PROVIDER = "provider_error", "The model could not answer."
-        CUT_SHORT = "cut_short", "The model's answer was cut short by its length limit."
-        EMPTY = "empty_answer", "The model gave an empty answer. Try asking again."
-        ROUNDS = "round_limit", "The assistant reached its limit of steps for one message. Write again to go on."
-        INTERRUPTED = "interrupted", "The Manager was interrupted while the model was answering. Write again to go on."
-        ACCESS_LOST = "access_lost", "The assistant no longer has access to this device."
-        SWITCHED_OFF = "assistant_off", "The assistant is switched off for this device."
-        POLICY_CHANGED = "policy_changed", "The organization's policy changed, so the request no longer stands."
-        BUDGET = "token_budget", "The run reached its token budget."
-        MONTHLY_BUDGET = "monthly_budget", "The model was not asked."
-        NO_DECISION = "no_decision", "Nobody decided in time, so the run ended."
-        UNKNOWN_OUTCOME = "unknown_outcome", "An action's outcome is unknown, so the run stopped for a person to look."
-        RESULT_UNAVAILABLE = "result_unavailable", "The result of a read is unavailable, so the run ended."
-        DAMAGED = "records_damaged", "This turn's records don't agree with each other, so it was not continued."
-        REDACTION = "redaction_failed", "A result could not be redacted on the device, so the assistant stopped."
+        CANCELLED = "cancelled", _("Cancelled.")
+        SUPERSEDED = "superseded", _("Set aside for your newer message.")
+        NO_MODEL = "no_model", _("No model is connected. An admin can connect one under Model.")
+        KEY_LOST = "key_lost", _("The model's key can't be read. An admin must enter its key again, under Model.")
+        PROVIDER = "provider_error", _("The model could not answer.")
+        CUT_SHORT = "cut_short", _("The model's answer was cut short by its length limit.")
+        EMPTY = "empty_answer", _("The model gave an empty answer. Try asking again.")
+        ROUNDS = "round_limit", _("The assistant reached its limit of steps for one message. Write again to go on.")
+        INTERRUPTED = (
+            "interrupted",
+            _("The Manager was interrupted while the model was answering. Write again to go on."),
+        )
+        ACCESS_LOST = "access_lost", _("The assistant no longer has access to this device.")
+        SWITCHED_OFF = "assistant_off", _("The assistant is switched off for this device or its organization.")
+        POLICY_CHANGED = "policy_changed", _("The organization's policy changed, so the request no longer stands.")
+        BUDGET = "token_budget", _("The run reached its token budget.")
+        MONTHLY_BUDGET = "monthly_budget", _("The model was not asked.")
+        NO_DECISION = "no_decision", _("Nobody decided in time, so the run ended.")
+        UNKNOWN_OUTCOME = (
+            "unknown_outcome",
+            _("An action's outcome is unknown, so the run stopped for a person to look."),
+        )
+        RESULT_UNAVAILABLE = "result_unavailable", _("The result of a read is unavailable, so the run ended.")
+        DAMAGED = "records_damaged", _("This turn's records don't agree with each other, so it was not continued.")
+        RESTORED = (
+            "restored",
+            _("The Manager was restored from a backup. Whatever happened here after the backup was made is not shown."),
+        )
+        REDACTION = "redaction_failed", _("A result could not be redacted on the device, so the assistant stopped.")
 
     id = id_field("turn")
     conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="turns")

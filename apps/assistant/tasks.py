@@ -7,6 +7,7 @@ from apps.assistant.models import Turn
 from apps.assistant.turns import TURN_QUEUED
 from apps.core import jobs
 from apps.grants.models import PermissionRequest
+from apps.grants.policy import POLICY_CHANGED
 from apps.grants.requests import REQUEST_CLOSED
 
 
@@ -20,6 +21,12 @@ def resume_turn(awaited_id: str) -> None:
     waiting = Turn.objects.filter(Q(awaiting=awaited_id) | Q(awaiting_request=awaited_id))
     for turn_id in list(waiting.values_list("pk", flat=True)):
         loop.advance(turn_id)
+
+
+@jobs.job(POLICY_CHANGED)
+def end_turns_of_org(org_id: str) -> None:
+    still_open = Turn.objects.filter(conversation__org=org_id, ended_at=None)
+    jobs.each(still_open.values_list("pk", flat=True), loop.end_if_switched_off)
 
 
 @jobs.scan(every_s=2)

@@ -3,28 +3,29 @@
 from dataclasses import dataclass
 
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 
 class ActorKind(models.TextChoices):
-    USER = "user", "Person"
-    TOKEN = "token", "API token"
-    ASSISTANT = "assistant", "Assistant"
-    TASK = "task", "Task"
-    GUEST = "guest", "Guest"
-    DEVICE = "device", "Device"
-    SYSTEM = "system", "Manager"
+    USER = "user", _("Person")
+    TOKEN = "token", _("API token")
+    ASSISTANT = "assistant", _("Assistant")
+    TASK = "task", _("Task")
+    GUEST = "guest", _("Guest")
+    DEVICE = "device", _("Device")
+    SYSTEM = "system", _("Manager")
 
 
 class Surface(models.TextChoices):
-    PORTAL = "portal", "Portal"
-    API = "api", "API"
-    ASSISTANT = "assistant", "Assistant"
-    GUIDED_RUN = "guided_run", "Guided run"
-    SCHEDULE = "schedule", "Scheduled run"
-    FLEET = "fleet", "Fleet run"
-    LINK = "link", "Device link"
-    CLI = "cli", "Command line"
-    SYSTEM = "system", "Manager"
+    PORTAL = "portal", _("Portal")
+    API = "api", _("API")
+    ASSISTANT = "assistant", _("Assistant")
+    GUIDED_RUN = "guided_run", _("Guided run")
+    SCHEDULE = "schedule", _("Scheduled run")
+    FLEET = "fleet", _("Fleet run")
+    LINK = "link", _("Device link")
+    CLI = "cli", _("Command line")
+    SYSTEM = "system", _("Manager")
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from apps.audit.actors import Actor
 from apps.audit.kinds import Kind
 from apps.audit.models import GENESIS, Chain, Event
 from apps.core import live
+from apps.core.language import in_english
 
 # Scalars only, and no floats: they would not hash the same after a trip through every database.
 Detail = str | int | bool | None
@@ -48,7 +49,7 @@ def changing(org_id: str) -> Iterator[None]:
     A chain makes writers take turns anyway. Taking that lock first, not last, means that no two changes in one
     organization interleave (a panic and a dispatch, say) and that none can deadlock with another.
     """
-    with transaction.atomic():
+    with transaction.atomic(), in_english():
         if _held.get() == org_id:
             yield
             return
