@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from django.db.models import Model, QuerySet
+from django.utils.translation import gettext_noop
 from django_stubs_ext import StrOrPromise
 from pydantic import BaseModel, ValidationError
 
@@ -65,7 +66,7 @@ class Missing(Refusal):
     code = "not_found"
 
     def __init__(self) -> None:
-        super().__init__("Not found.")
+        super().__init__(gettext_noop("Not found."))
 
 
 class Conflict(Refusal):

@@ -6,6 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from apps.core.language import translated
+from apps.portal.templatetags.formats import words
 from edge_agent.protocol.templates import Template
 
 
@@ -22,6 +24,11 @@ class Control:
     choices: Sequence[str] = ()
     minimum: int | None = None
     maximum: int | None = None
+
+    @property
+    def title(self) -> str:
+        """A template's parameters are named by its author, and keep their names."""
+        return translated(words(self.label)) if self.name.startswith("input.") else words(self.label)
 
 
 def controls_of_input(model: type[BaseModel]) -> list[Control]:

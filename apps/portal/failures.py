@@ -3,6 +3,7 @@
 from django.core.exceptions import DisallowedHost, RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
+from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
 from apps.core.errors import Missing
@@ -21,10 +22,12 @@ def failure(request: HttpRequest, status: int, code: str, detail: str) -> HttpRe
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     if isinstance(exception, DisallowedHost):
-        return failure(request, 400, "wrong_host", "The Manager doesn't know this address. Set LCXL_PUBLIC_URL to it.")
+        return failure(
+            request, 400, "wrong_host", _("The Manager doesn't know this address. Set LCXL_PUBLIC_URL to it.")
+        )
     if isinstance(exception, RequestDataTooBig):
         return failure(request, 413, "too_large", TOO_LARGE)
-    return failure(request, 400, "invalid", "The request could not be understood.")
+    return failure(request, 400, "invalid", _("The request could not be understood."))
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -32,4 +35,4 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return failure(request, 500, "server_error", "Something went wrong in the Manager. Its log has the cause.")
+    return failure(request, 500, "server_error", _("Something went wrong in the Manager. Its log has the cause."))

@@ -1,12 +1,13 @@
 // What every form and button does: sends the CSRF token, makes one thing for one intent, and shows refusals.
 import { csrfToken } from "./csrf.js";
 import { refresh } from "./live.js";
+import { gettext } from "./words.js";
 
 const SAME_INTENT_MS = 1000;
 const on = (name, listener, capture = false) => document.addEventListener(name, listener, capture);
 
 function sentence(text) {
-  return text[0].toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : ".");
+  return text[0].toUpperCase() + text.slice(1) + (/[.!?。！？]$/.test(text) ? "" : /\p{Script=Han}/u.test(text) ? "。" : ".");
 }
 
 function problem(text, className) {
@@ -73,8 +74,9 @@ on("htmx:beforeRequest", ({ target }) => {
 on("htmx:afterRequest", ({ target, detail: { xhr, requestConfig } }) => {
   if (xhr.status >= 400) {
     const ours = xhr.getResponseHeader("Content-Type")?.includes("json");
-    const advice = xhr.status === 403 ? "Reload the page and try again." : "Look at what happened before you try again.";
-    showRefusal(target, ours ? JSON.parse(xhr.responseText) : { detail: `The Manager answered with an error (${xhr.status}). ${advice}` });
+    const advice = xhr.status === 403 ? gettext("Reload the page and try again.") : gettext("Look at what happened before you try again.");
+    const error = gettext("The Manager answered with an error (%(status)s).", { status: xhr.status });
+    showRefusal(target, ours ? JSON.parse(xhr.responseText) : { detail: `${error} ${advice}` });
   } else if (xhr.status && requestConfig.verb === "post") {
     target.closest("dialog")?.close();
     if (target.matches("[data-reset]")) target.reset();
@@ -86,7 +88,7 @@ on("htmx:afterRequest", ({ target, detail: { xhr, requestConfig } }) => {
 });
 
 on("htmx:sendError", ({ target }) => {
-  showRefusal(target, { detail: "No answer came from the Manager, so this may or may not have reached it." });
+  showRefusal(target, { detail: gettext("No answer came from the Manager, so this may or may not have reached it.") });
 });
 
 on("say", ({ detail }) => toast(detail.text, "flash"));

@@ -3,6 +3,7 @@ import "./forms.js";
 import { connect, subscribe } from "./live.js";
 import { toEnd } from "./morph.js";
 import { localize } from "./times.js";
+import { gettext } from "./words.js";
 
 Object.assign(htmx.config, {
   allowEval: false,
@@ -32,10 +33,10 @@ async function copy(button) {
   if (navigator.clipboard) await navigator.clipboard.writeText(source.dataset.text);
   else document.execCommand("copy");
   const label = button.querySelector("span");
-  label.textContent = "Copied";
+  label.textContent = gettext("Copied");
   button.dataset.copied = "";
   setTimeout(() => {
-    label.textContent = "Copy";
+    label.textContent = gettext("Copy");
     delete button.dataset.copied;
   }, 5000);
 }

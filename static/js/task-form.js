@@ -1,4 +1,6 @@
 // The form for a task: shows the fields that apply, starts from the browser's zone, and counts the prompt's bytes.
+import { gettext } from "./words.js";
+
 const form = document.getElementById("task-form");
 
 // <fieldset data-when="repeat: daily weekly"> is shown, and sent, only while `repeat` has one of those values.
@@ -14,7 +16,7 @@ function countBytes() {
   if (!box) return;
   const [size, limit] = [new Blob([box.value.trim()]).size, Number(box.dataset.maxBytes)];
   const count = document.getElementById("prompt-size");
-  count.textContent = `${size.toLocaleString("en")} of ${limit.toLocaleString("en")} bytes`;
+  count.textContent = gettext("%(size)s of %(limit)s bytes", { size: size.toLocaleString("en"), limit: limit.toLocaleString("en") });
   count.className = size > limit ? "field-problem" : "fine";
 }
 

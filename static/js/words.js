@@ -10,6 +10,10 @@ export function ngettext(one, many, count, values = {}) {
   return filled(globalThis.django?.ngettext(one, many, count) ?? (count === 1 ? one : many), { count, ...values });
 }
 
+// What a device said in English, if the catalog knows it.
+export const translated = (text) => (text && globalThis.django?.gettext(text)) || text;
+
 export const language = document.documentElement.lang || "en";
-// For Intl: the browser's own regional form of that language, if it asks for one.
-export const locale = navigator.languages.find((tag) => tag.split("-")[0] === language.split("-")[0]) ?? language;
+// For Intl. English also serves browsers of a language that the portal lacks, and they keep their own way with dates.
+const browsers = new Intl.DateTimeFormat().resolvedOptions().locale;
+export const locale = language === "en" && !browsers.startsWith("zh") ? browsers : language;

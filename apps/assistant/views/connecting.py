@@ -1,5 +1,6 @@
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext as _
 
 from apps.accounts.access import require_admin
 from apps.accounts.models import Organization
@@ -21,7 +22,7 @@ def _given(request: PageRequest) -> connections.ModelInput:
 def model(request: PageRequest, org: Organization) -> HttpResponse:
     if request.method == "POST":
         connections.save_model(org, _given(request), actor=request.actor)
-        return go(request, "model", org.id, saying="The model connection was saved.")
+        return go(request, "model", org.id, saying=_("The model connection was saved."))
     require_admin(request.actor, org.id, "see the model connection")
     saved = connections.model_settings(org.id)
     shown = saved or PRESETS[0]
@@ -46,4 +47,4 @@ def try_model(request: PageRequest, org: Organization) -> HttpResponse:
 @page("POST")
 def disconnect(request: PageRequest, org: Organization) -> HttpResponse:
     connections.remove_model(org, actor=request.actor)
-    return go(request, "model", org.id, saying="The model was disconnected.")
+    return go(request, "model", org.id, saying=_("The model was disconnected."))

@@ -7,7 +7,8 @@ from django import template
 from django.conf import settings
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
-from django.utils.translation import get_language
+from django.utils.translation import get_language, gettext_lazy, ngettext
+from django.utils.translation import gettext as _
 
 from apps.core.language import translated
 from apps.core.text import visible
@@ -21,9 +22,17 @@ register.filter("visible", visible)
 register.filter("argv", shlex.join)
 register.filter("translated", translated)
 
-_UNITS = (("day", 86_400), ("h", 3600), ("min", 60), ("s", 1))
-_MODES = {"suggest": "Suggest only", "confirm": "Confirm each command", "standing": "Standing grants allowed"}
-_CLASSES = {"read": "Only reads", "open": "Reaches out", "write": "Makes changes", "destructive": "Destructive"}
+_MODES = {
+    "suggest": gettext_lazy("Suggest only"),
+    "confirm": gettext_lazy("Confirm each command"),
+    "standing": gettext_lazy("Standing grants allowed"),
+}
+_CLASSES = {
+    "read": gettext_lazy("Only reads"),
+    "open": gettext_lazy("Reaches out"),
+    "write": gettext_lazy("Makes changes"),
+    "destructive": gettext_lazy("Destructive"),
+}
 
 
 @register.simple_tag
@@ -54,16 +63,19 @@ def duration(seconds: int) -> str:
     """In its two largest units."""
     left = abs(seconds)
     parts: list[str] = []
-    for unit, length in _UNITS:
+    days = ngettext("%(count)s day", "%(count)s days", int(left // 86_400))
+    for unit, length in ((days, 86_400), (_("%(count)s h"), 3600), (_("%(count)s min"), 60), (_("%(count)s s"), 1)):
         count, left = divmod(left, length)
         if count or parts:
-            parts.append(f"{count} {'days' if unit == 'day' and count > 1 else unit}" if count else "")
-    return " ".join(parts[:2]).strip() or "0 s"
+            parts.append(unit % {"count": count} if count else "")
+    return " ".join(parts[:2]).strip() or _("%(count)s s") % {"count": 0}
 
 
 @register.filter
 def milliseconds(count: int) -> str:
-    return f"{count} ms" if count < 1000 else f"{count / 1000:.1f} s" if count < 60_000 else duration(count // 1000)
+    if count < 1000:
+        return _("%(count)s ms") % {"count": count}
+    return _("%(count)s s") % {"count": f"{count / 1000:.1f}"} if count < 60_000 else duration(count // 1000)
 
 
 @register.filter
@@ -92,12 +104,12 @@ def words(name: object) -> str:
 
 @register.filter
 def mode_words(mode: str) -> str:
-    return _MODES.get(mode) or words(mode)
+    return str(_MODES.get(mode) or words(mode))
 
 
 @register.filter
 def class_words(op_class: str) -> str:
-    return _CLASSES.get(op_class) or words(op_class)
+    return str(_CLASSES.get(op_class) or words(op_class))
 
 
 @register.filter

@@ -6,12 +6,14 @@ from typing import Any
 from django import template
 from django.template.loader import select_template
 from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext as _
 
 from apps.actions.models import Action
 from apps.actions.states import IN_FLIGHT, State
 from apps.assistant.tools import MANAGER_TOOLS
 from apps.audit.actors import ActorKind
-from apps.portal.templatetags.formats import size, words
+from apps.core.language import translated
+from apps.portal.templatetags.formats import milliseconds, size, words
 from edge_agent.protocol.evidence import Evidence
 from edge_agent.protocol.files import diff_of
 from edge_agent.protocol.operations import OPERATIONS
@@ -38,26 +40,28 @@ def state_pill(action: Action) -> dict[str, Any]:
     in_flight = action.state in IN_FLIGHT
     label = action.get_state_display()
     if in_flight and action.stop_requested_at:
-        label = "Stop requested"
+        label = _("Stop requested")
     elif action.state == State.APPROVED and not action.plan.is_read:
-        label = "Approved, not sent yet"
+        label = _("Approved, not sent yet")
     return {"label": label, "tone": _TONES.get(State(action.state), ""), "moving": in_flight}
 
 
 @register.filter
 def asker(action: Action) -> str:
     if action.actor_kind == ActorKind.ASSISTANT:
-        return f"The assistant, for {action.user.email}"
+        return _("The assistant, for %(person)s") % {"person": action.user.email}
     if action.actor_kind == ActorKind.TASK:
-        return f"A task, for {action.user.email}"
-    return f"API token “{action.actor_label}”" if action.actor_kind == ActorKind.TOKEN else action.actor_label
+        return _("A task, for %(person)s") % {"person": action.user.email}
+    if action.actor_kind == ActorKind.TOKEN:
+        return _("API token “%(name)s”") % {"name": action.actor_label}
+    return action.actor_label
 
 
 @register.filter
 def tool_title(name: str) -> str:
     if name in OPERATIONS:
-        return OPERATIONS[name].title
-    return words(name) if name in MANAGER_TOOLS else "A tool that doesn't exist"
+        return translated(OPERATIONS[name].title)
+    return translated(words(name)) if name in MANAGER_TOOLS else _("A tool that doesn't exist")
 
 
 @register.filter
@@ -74,6 +78,20 @@ def changes_things(operations: list[str]) -> bool:
 def diff(plan: Plan) -> list[tuple[str, str]]:
     """The changed lines of a create or an edit, each with its tone, and without the diff's three header lines."""
     return [({"+": "good", "-": "bad"}.get(line[:1], ""), line) for line in (diff_of(plan.typed_input) or [])[3:]]
+
+
+@register.filter
+def ending(result: dict[str, Any]) -> str:
+    """How a command ended, in one sentence."""
+    code, took = result.get("exit_code"), result.get("duration_ms")
+    if code is None:
+        how = _("The exit code is not known")
+    else:
+        how = (_("Ended by signal %(number)s") if code < 0 else _("Exit code %(number)s")) % {"number": abs(code)}
+    if took is not None:
+        how = _("%(ending)s after %(time)s") % {"ending": how, "time": milliseconds(took)}
+    silent = not result.get("stdout") and not result.get("stderr")
+    return (_("%(ending)s, with no output.") if silent else _("%(ending)s.")) % {"ending": how}
 
 
 @register.filter
@@ -117,12 +135,12 @@ def _is_table(value: object) -> bool:
 
 
 def _label(name: str) -> str:
-    return words(name.removesuffix("_bytes"))
+    return translated(words(name.removesuffix("_bytes")))
 
 
 def _text(name: str, value: object) -> str:
     if isinstance(value, bool):
-        return "yes" if value else "no"
+        return _("yes") if value else _("no")
     if isinstance(value, int) and name.endswith("bytes"):
         return size(value)
     if isinstance(value, list):

@@ -1,6 +1,7 @@
 // Text between the two clipboards: by itself where the browser allows that, and through a small panel otherwise.
 
 import { pieces } from "./keyboard.js";
+import { gettext } from "../words.js";
 
 const MAX_BYTES = 1 << 20;
 const PART_CHARS = 4096;
@@ -89,7 +90,7 @@ export class Clipboard {
   #send(text) {
     if (new Blob([text]).size > MAX_BYTES) {
       this.#dialog.close();
-      this.#warn("The clipboard was not sent, because it is limited to 1 MiB of text.");
+      this.#warn(gettext("The clipboard was not sent, because it is limited to 1 MiB of text."));
       return false;
     }
     const parts = text ? pieces(text, PART_CHARS) : [""];

@@ -1,6 +1,8 @@
 // The small panel with the path, latency, frame rate and bit rate.
 
-const PATHS = { direct: "Direct", turn: "TURN relay", manager: "Through the Manager" };
+import { gettext } from "../words.js";
+
+const PATHS = { direct: gettext("Direct"), turn: gettext("TURN relay"), manager: gettext("Through the Manager") };
 
 export class Gauges {
   #panel = document.getElementById("gauges");

@@ -1,10 +1,12 @@
 // Shows the device's state in the bar above the picture.
 
+import { gettext, translated } from "../words.js";
+
 const CODECS = { h264: "H.264", vp8: "VP8", vp9: "VP9", av1: "AV1" };
 export const NO_SOUND = {
-  denied: "The device doesn't share its sound. To change that, run this on it: lcxl-agent config set allow_audio true",
-  missing: "The device has no PulseAudio or PipeWire sound to capture.",
-  unrouted: "There is no sound while the picture goes through the Manager.",
+  denied: gettext("The device doesn't share its sound. To change that, run this on it: lcxl-agent config set allow_audio true"),
+  missing: gettext("The device has no PulseAudio or PipeWire sound to capture."),
+  unrouted: gettext("There is no sound while the picture goes through the Manager."),
 };
 
 export const part = (name) => document.getElementById(`desktop-${name}`);
@@ -14,7 +16,7 @@ function fill(select, choices, chosen) {
 }
 
 export function showState({ session, in_control: inControl, holder, codec, codecs, sound }) {
-  part("holder").textContent = inControl ? "You are in control" : holder ? `${holder} is in control` : "Nobody is in control";
+  part("holder").textContent = inControl ? gettext("You are in control") : holder ? gettext("%(holder)s is in control", { holder }) : gettext("Nobody is in control");
   part("holder").classList.toggle("good", inControl);
   part("take").hidden = inControl;
   for (const control of document.querySelectorAll("[data-needs-control]")) control.hidden = !inControl;
@@ -25,7 +27,7 @@ export function showState({ session, in_control: inControl, holder, codec, codec
 }
 
 export function showMonitors({ monitors, monitor, width, height }) {
-  const label = (each) => `${each.id === "all" ? "All monitors" : each.id} (${each.width} × ${each.height})`;
+  const label = (each) => `${each.id === "all" ? gettext("All monitors") : each.id} (${each.width} × ${each.height})`;
   fill(part("monitor"), monitors.map((each) => [each.id, label(each)]), monitor);
   part("monitor").closest(".field").hidden = monitors.length < 2;
   part("resolution").textContent = `${width} × ${height}`;
@@ -33,7 +35,7 @@ export function showMonitors({ monitors, monitor, width, height }) {
 
 export function warn(text) {
   part("problem").hidden = !text;
-  part("problem").querySelector("p").textContent = text;
+  part("problem").querySelector("p").textContent = translated(text);
 }
 
 export async function toggleFullScreen(element) {

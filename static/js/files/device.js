@@ -1,5 +1,7 @@
 // Requests to the device. edge_agent/transfers/requests.py says what they are.
 
+import { gettext } from "../words.js";
+
 // Little enough that a listing doesn't wait long behind an upload.
 const WINDOW_BYTES = 1 << 20;
 
@@ -26,13 +28,13 @@ export class Device {
     pipe.onmessage = (message) => this.#hear(message);
     pipe.onclose = () => {
       this.pipe = null;
-      for (const id of this.#asked.keys()) this.#hear({ id, type: "failed", code: "lost", detail: "The connection broke off." });
+      for (const id of this.#asked.keys()) this.#hear({ id, type: "failed", code: "lost", detail: gettext("The connection broke off.") });
     };
   }
 
   /** Resolves to the device's `done`, or throws a Failure. `onpart` gets the messages that come before. */
   ask(request, onpart = () => {}) {
-    if (!this.pipe) return Promise.reject(new Failure({ code: "away", detail: "The device is not connected." }));
+    if (!this.pipe) return Promise.reject(new Failure({ code: "away", detail: gettext("The device is not connected.") }));
     const id = ++this.#number;
     this.pipe.send({ ...request, id });
     return new Promise((resolve, reject) => this.#asked.set(id, { resolve, reject, onpart }));
@@ -56,4 +58,4 @@ export class Device {
 }
 
 export const inDoubt = () =>
-  new Failure({ code: "unknown", detail: "The connection broke off, so it is unknown whether this was done. Look at the folder." });
+  new Failure({ code: "unknown", detail: gettext("The connection broke off, so it is unknown whether this was done. Look at the folder.") });

@@ -3,6 +3,7 @@
 import { toast } from "./elements.js";
 import { nameOf, shown, shownText, size } from "./names.js";
 import { Row } from "./transfers.js";
+import { gettext } from "../words.js";
 
 export class Downloads {
   #running = new Map();
@@ -20,7 +21,7 @@ export class Downloads {
       const href = `/connections/${this.#connection.id}/downloads/${encodeURIComponent(line)}/`;
       Object.assign(document.createElement("a"), { href, download: "" }).click();
     } catch (failure) {
-      toast(shown(nameOf(path)), " can't be downloaded. ", shownText(failure.message));
+      toast(shown(nameOf(path)), ` ${gettext("can't be downloaded.")} `, shownText(failure.message));
     }
   }
 
@@ -28,7 +29,7 @@ export class Downloads {
     const row = this.#running.get(line) ?? this.#add(line, path);
     if (!ending) return row.progress(sent, total);
     this.#running.delete(line);
-    row.end({ detail: `Downloaded, ${size(total)}`, ...ending });
+    row.end({ detail: gettext("Downloaded, %(size)s", { size: size(total) }), ...ending });
   }
 
   #add(line, path) {
@@ -44,7 +45,7 @@ export class Downloads {
   }
 
   ended() {
-    const detail = "The connection has ended. The browser's downloads show whether this one was complete.";
+    const detail = gettext("The connection has ended. The browser's downloads show whether this one was complete.");
     for (const row of this.#running.values()) row.end({ code: "unknown", detail });
     this.#running.clear();
   }

@@ -72,5 +72,3 @@ export function size(count) {
   }
   return `${count.toFixed(units[0] === "B" || count >= 100 ? 0 : 1)} ${units[0]}`;
 }
-
-export const counted = (count, what) => `${count.toLocaleString("en")} ${what}${count === 1 ? "" : "s"}`;

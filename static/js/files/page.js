@@ -10,6 +10,7 @@ import { chosen, dropped } from "./picking.js";
 import { showCrumbs, showRoots } from "./roots.js";
 import { Table } from "./table.js";
 import { Uploads } from "./uploads.js";
+import { gettext, translated } from "../words.js";
 
 const SETTLE_MS = 250;
 const page = byId("files");
@@ -95,10 +96,10 @@ function showFolder() {
 
 const ACTS = {
   download: (entry, where) => downloads.start(join(where, entry.name)),
-  closed: (entry) => toast(entry.closed),
+  closed: (entry) => toast(translated(entry.closed)),
   async rename({ name }, where) {
     const save = (newName) => device.change({ type: "rename", folder: where, name, new_name: newName });
-    load((await askName({ title: "Rename", verb: "Rename", original: name, save })) || undefined);
+    load((await askName({ title: gettext("Rename"), verb: gettext("Rename"), original: name, save })) || undefined);
   },
   async trash(entry, where) {
     if (!(await askTrash(entry))) return;
@@ -112,7 +113,7 @@ const ACTS = {
 byId("new-folder").onclick = async () => {
   const where = folder.path;
   const save = (name) => device.change({ type: "new_folder", folder: where, name });
-  load((await askName({ title: "New folder", verb: "Create", save })) || undefined);
+  load((await askName({ title: gettext("New folder"), verb: gettext("Create"), save })) || undefined);
 };
 byId("refresh").onclick = () => load();
 
@@ -141,7 +142,7 @@ async function upload(pick) {
   try {
     uploads.add(where, await pick());
   } catch (error) {
-    toast(`Nothing was uploaded. ${error.message}`);
+    toast(gettext("Nothing was uploaded. %(problem)s", { problem: error.message }));
   }
 }
 

@@ -1,11 +1,13 @@
 // What was dropped or chosen, as items: each has a `name`, and `steps` in which a folder comes before its contents.
 // A step has the `parts` of its path, and its `file` unless it is a folder.
 
+import { gettext } from "../words.js";
+
 const MAX_STEPS = 50_000;
 const promised = (object, method) => new Promise((resolve, reject) => object[method](resolve, reject));
 
 function limit(count) {
-  if (count > MAX_STEPS) throw new Error(`One upload is limited to ${MAX_STEPS.toLocaleString("en")} files and folders.`);
+  if (count > MAX_STEPS) throw new Error(gettext("One upload is limited to %(count)s files and folders.", { count: MAX_STEPS.toLocaleString("en") }));
 }
 
 export function chosen(files) {

@@ -2,6 +2,7 @@
 
 import { byId, copyOf, part } from "./elements.js";
 import { isWithin, join, shown, shownText } from "./names.js";
+import { gettext, translated } from "../words.js";
 
 const field = byId("another-folder");
 const quoted = (text) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'"'"'`)}'`);
@@ -26,7 +27,7 @@ function row({ path, read_only, closed }) {
   const link = element.querySelector("a");
   link.append(shown(path));
   if (!closed) link.href = `#${path}`;
-  part(element, "access").replaceChildren(shownText(closed ?? (read_only ? "Read only" : "Read and write")));
+  part(element, "access").replaceChildren(shownText(closed ? translated(closed) : read_only ? gettext("Read only") : gettext("Read and write")));
   return element;
 }
 

@@ -1,11 +1,12 @@
 // A folder's entries: sorted, filtered, and drawn a part at a time.
 
 import { byId, copyOf, part } from "./elements.js";
-import { counted, decode, join, shown, size, spelled } from "./names.js";
+import { decode, join, shown, size, spelled } from "./names.js";
+import { gettext, locale, ngettext, translated } from "../words.js";
 
 const ROWS_AT_A_TIME = 300;
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
-const when = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" }).format;
+const when = new Intl.DateTimeFormat(locale, { dateStyle: "medium", timeStyle: "short" }).format;
 const ORDERS = {
   name: (a, b) => byName(a.text, b.text),
   size: (a, b) => (a.size ?? -1) - (b.size ?? -1),
@@ -105,17 +106,16 @@ export class Table {
     byId("no-entries").hidden = entries.length > 0;
     byId("no-entries").dataset.why = hidden ? "hidden" : wanted ? "filter" : this.#folder.read_only ? "read-only" : "empty";
     byId("show-more").hidden = entries.length <= this.#rows;
-    byId("entry-count").textContent = [
-      entries.length > this.#rows ? `${this.#rows.toLocaleString("en")} of ` : "",
-      counted(entries.length, "item"),
-      hidden ? `, and ${hidden.toLocaleString("en")} hidden` : "",
-    ].join("");
+    let items = ngettext("%(count)s item", "%(count)s items", entries.length, { count: entries.length.toLocaleString("en") });
+    if (entries.length > this.#rows) items = gettext("%(shown)s of %(items)s", { shown: this.#rows.toLocaleString("en"), items });
+    if (hidden) items = gettext("%(items)s, and %(count)s hidden", { items, count: hidden.toLocaleString("en") });
+    byId("entry-count").textContent = items;
   }
 
   #row(entry) {
     const row = copyOf("entry-row");
     const opens = entry.kind === "folder" && !entry.closed;
-    const name = Object.assign(document.createElement(opens ? "a" : "button"), { className: "name", title: entry.closed ?? "" });
+    const name = Object.assign(document.createElement(opens ? "a" : "button"), { className: "name", title: translated(entry.closed ?? "") });
     name.dataset.part = "name";
     if (opens) name.href = `#${join(this.#folder.path, entry.name)}`;
     else name.dataset.act = entry.closed ? "closed" : "download";

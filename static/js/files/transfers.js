@@ -2,6 +2,7 @@
 
 import { byId, copyOf, part } from "./elements.js";
 import { shown, shownText, size, spelled } from "./names.js";
+import { gettext, translated } from "../words.js";
 
 const SPEED_OVER_MS = 3000;
 const DRAW_EVERY_MS = 100;
@@ -26,7 +27,7 @@ export class Row {
   constructor(direction, name, { cancel, retry }) {
     this.#element.dataset.direction = direction;
     this.#part("name").append(shown(name));
-    this.#part("bar").ariaLabel = `Progress of ${spelled(name)}`;
+    this.#part("bar").ariaLabel = gettext("Progress of %(name)s", { name: spelled(name) });
     this.#part("cancel").onclick = cancel;
     this.#part("retry").onclick = retry;
     list[direction === "up" && list.querySelector("li:not([data-ended])") ? "append" : "prepend"](this.#element);
@@ -40,7 +41,7 @@ export class Row {
   waiting() {
     delete this.#element.dataset.ended;
     this.#samples = [];
-    this.#part("status").textContent = "Waiting";
+    this.#part("status").textContent = gettext("Waiting");
     this.#part("bar").value = 0;
     tidy();
   }
@@ -52,14 +53,14 @@ export class Row {
     while (this.#samples.length > 2 && now - this.#samples[0].at > SPEED_OVER_MS) this.#samples.shift();
     const [first] = this.#samples;
     const speed = done > first.done && now > first.at ? ` · ${size(((done - first.done) * 1000) / (now - first.at))}/s` : "";
-    this.#part("status").textContent = `${before}${size(done)} of ${size(total)}${speed}`;
+    this.#part("status").textContent = before + gettext("%(done)s of %(total)s", { done: size(done), total: size(total) }) + speed;
     this.#part("bar").value = total ? done / total : 0;
   }
 
   end({ code, detail, sha256 }) {
     const status = this.#part("status");
     this.#element.dataset.ended = TONES[code] ?? "bad";
-    status.replaceChildren(shownText(detail));
+    status.replaceChildren(shownText(translated(detail)));
     if (sha256) status.append(" · SHA-256 ", Object.assign(document.createElement("code"), { textContent: sha256 }));
     tidy();
   }

@@ -4,12 +4,14 @@ import { sha256 } from "../../vendor/noble/sha2.js";
 import { bytesToHex } from "../../vendor/noble/utils.js";
 import { Failure, inDoubt } from "./device.js";
 import { askReplace } from "./dialogs.js";
-import { counted, encode, join, size } from "./names.js";
+import { encode, join, size } from "./names.js";
 import { Row } from "./transfers.js";
+import { gettext, ngettext } from "../words.js";
 
 const CHUNK_BYTES = 256 << 10;
-const CANCELLED = { code: "cancelled", detail: "It was cancelled." };
-const UNREADABLE = { code: "failed", detail: "The browser can't read the file. It may have changed since it was chosen." };
+const counted = (count) => ngettext("%(count)s file", "%(count)s files", count, { count: count.toLocaleString("en") });
+const CANCELLED = { code: "cancelled", detail: gettext("It was cancelled.") };
+const UNREADABLE = { code: "failed", detail: gettext("The browser can't read the file. It may have changed since it was chosen.") };
 // After one of these, there is no use in going on with the rest of a folder.
 const FINAL = ["cancelled", "lost", "away", "unknown"];
 const bytesOf = (steps) => steps.reduce((sum, { file }) => sum + (file?.size ?? 0), 0);
@@ -70,7 +72,7 @@ export class Uploads {
     let problem, hash;
     for (const [at, step] of job.steps.entries()) {
       const place = { folder: step.parts.slice(0, -1).map(encode).reduce(join, job.folder), name: encode(step.parts.at(-1)) };
-      const count = job.isFolder ? `File ${Math.min(tally.files + 1, files)} of ${files} · ` : "";
+      const count = job.isFolder ? `${gettext("File %(number)s of %(files)s", { number: Math.min(tally.files + 1, files), files })} · ` : "";
       try {
         if (job.cancelled) throw new Failure(CANCELLED);
         if (step.file) {
@@ -90,11 +92,17 @@ export class Uploads {
     }
     job.steps = tally.failed.concat(tally.skipped);
     if (!job.isFolder) {
-      return problem ?? (hash ? { code: "succeeded", detail: `Uploaded, ${size(total)}`, sha256: hash } : { code: "cancelled", detail: "Skipped." });
+      const done = { code: "succeeded", detail: gettext("Uploaded, %(size)s", { size: size(total) }), sha256: hash };
+      return problem ?? (hash ? done : { code: "cancelled", detail: gettext("Skipped.") });
     }
-    const kept = tally.skipped.length ? `, skipped ${tally.skipped.length}` : "";
-    if (problem) return { ...problem, detail: `Uploaded ${tally.sent.length} of ${counted(files, "file")}${kept}. ${problem.detail}` };
-    return { code: "succeeded", detail: `Uploaded ${counted(tally.sent.length, "file")}, ${size(bytesOf(tally.sent))}${kept}` };
+    const kept = tally.skipped.length ? gettext(", skipped %(count)s", { count: tally.skipped.length }) : "";
+    const sent = tally.sent.length;
+    if (problem) {
+      const values = { sent, files: counted(files), skipped: kept, problem: problem.detail };
+      return { ...problem, detail: gettext("Uploaded %(sent)s of %(files)s%(skipped)s. %(problem)s", values) };
+    }
+    const values = { files: counted(sent), size: size(bytesOf(tally.sent)), skipped: kept };
+    return { code: "succeeded", detail: gettext("Uploaded %(files)s, %(size)s%(skipped)s", values) };
   }
 
   async #makeFolder(place) {

@@ -1,6 +1,7 @@
 // Copy and paste, the way out by keyboard, and what a phone lacks: some keys, and a wheel.
 
 import { screenText } from "./screen.js";
+import { gettext } from "../words.js";
 
 const MAX_PASTE_CHARS = 8 << 20;
 // Escape could end a bracketed paste early, and have the rest run as if it were typed.
@@ -40,15 +41,15 @@ export function setUpControls(term, session, say) {
   const control = document.querySelector("[data-key=control]");
 
   function paste(text) {
-    if (text.length > MAX_PASTE_CHARS) return say("Nothing was pasted: the limit is 8 million characters. Use Files for more.");
+    if (text.length > MAX_PASTE_CHARS) return say(gettext("Nothing was pasted: the limit is 8 million characters. Use Files for more."));
     const plain = text.replace(CONTROLS, "");
-    if (plain !== text) say("Control characters were left out of the paste.");
+    if (plain !== text) say(gettext("Control characters were left out of the paste."));
     if (plain) session.paste(plain);
   }
 
   function copyShown() {
-    const what = term.hasSelection() ? "selection" : "screen";
-    say(copy(term.getSelection() || screenText(term)) ? `The ${what} was copied.` : "The browser did not allow copying.");
+    const done = term.hasSelection() ? gettext("The selection was copied.") : gettext("The screen was copied.");
+    say(copy(term.getSelection() || screenText(term)) ? done : gettext("The browser did not allow copying."));
   }
 
   const onPaste = (event) => {
@@ -64,14 +65,14 @@ export function setUpControls(term, session, say) {
     if (letter !== "C" && letter !== "X") return true;
     event.preventDefault();
     if (event.type === "keydown" && letter === "C") copyShown();
-    if (event.type === "keydown" && letter === "X") document.getElementById("explain").focus();
+    if (event.type === "keydown" && letter === "X") document.getElementById("explain")?.focus();
     return false;
   });
 
   document.getElementById("copy").addEventListener("click", copyShown);
   document.getElementById("paste").addEventListener("click", async () => {
     const text = await navigator.clipboard?.readText().catch(() => undefined);
-    if (text === undefined) say("The browser did not allow that. Press Ctrl+Shift+V, or use the keyboard's own paste.");
+    if (text === undefined) say(gettext("The browser did not allow that. Press Ctrl+Shift+V, or use the keyboard's own paste."));
     else paste(text);
     term.focus();
   });

@@ -8,6 +8,7 @@ import { setUpControls } from "./controls.js";
 import { followTheme } from "./look.js";
 import { setUpPanel } from "./panel.js";
 import { Session } from "./session.js";
+import { gettext } from "../words.js";
 
 const MAX_SIDE = 1000;
 const SAY_MS = 8000;
@@ -58,19 +59,19 @@ document.addEventListener("change", ({ target }) => {
 
 const withControl = setUpControls(term, session, say);
 session.filter = (text) => completion.typed(withControl(text));
-setUpPanel(term, session);
+if (document.getElementById("helper")) setUpPanel(term, session);
 
 const progress = document.getElementById("pasting");
 session.addEventListener("waiting", () => {
   const waiting = session.keys.waitingBytes;
   if (waiting < LONG_PASTE_BYTES && progress.hidden) return;
   progress.hidden = waiting < LONG_PASTE_BYTES;
-  progress.textContent = `${Math.round(waiting / 1000)} kB of the paste are still to go. Ctrl+C drops them.`;
+  progress.textContent = gettext("%(count)s kB of the paste are still to go. Ctrl+C drops them.", { count: Math.round(waiting / 1000) });
 });
 addEventListener("beforeunload", (event) => progress.hidden || event.preventDefault());
-session.addEventListener("dropped", () => say("Ctrl+C dropped the input that was still waiting."));
+session.addEventListener("dropped", () => say(gettext("Ctrl+C dropped the input that was still waiting.")));
 session.addEventListener("start", ({ detail }) => {
-  if (detail.shortened) say("The latest output was restored. Older output was not kept.");
+  if (detail.shortened) say(gettext("The latest output was restored. Older output was not kept."));
   if (detail.replay && !document.activeElement.matches("input, textarea")) term.focus();
 });
 session.addEventListener("live", () => (box.dataset.ready = ""));

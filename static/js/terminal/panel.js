@@ -4,6 +4,7 @@ import htmx from "../../vendor/htmx.esm.js";
 import { localize } from "../times.js";
 import { postExcerpt } from "./post.js";
 import { stretch } from "./screen.js";
+import { gettext } from "../words.js";
 
 const MAX_EXCHANGES = 50;
 
@@ -25,7 +26,7 @@ export function setUpPanel(term, session) {
 
   async function ask(question, withText) {
     const exchange = element("stack tight", "");
-    const words = question || (term.hasSelection() ? "Explain the selection." : "Explain the screen.");
+    const words = question || (term.hasSelection() ? gettext("Explain the selection.") : gettext("Explain the screen."));
     const waiting = document.getElementById("answering").content.firstElementChild.cloneNode(true);
     exchange.append(element("said", words), waiting);
     thread.append(exchange);

@@ -2,6 +2,7 @@
 
 import { Connection } from "../connection.js";
 import { Keys } from "./keys.js";
+import { gettext } from "../words.js";
 
 // Ends any sequence that was cut off, resets the terminal, and shows the cursor, which a reset leaves as it was.
 const RESET = "\x18\x1bc\x1b[?25h";
@@ -67,10 +68,10 @@ export class Session extends EventTarget {
   redact(request) {
     const id = ++this.#lastId;
     return new Promise((resolve, reject) => {
-      if (this.#pipe?.closed !== false) throw new Error("The terminal is not connected.");
+      if (this.#pipe?.closed !== false) throw new Error(gettext("The terminal is not connected."));
       this.#asked.set(id, (reply) => (reply.problem ? reject(new Error(reply.problem)) : resolve(reply)));
       this.#pipe.send({ type: "redact", id, ...request });
-      setTimeout(() => reject(new Error("The device did not redact the text, so no model was asked.")), REDACT_PATIENCE_MS);
+      setTimeout(() => reject(new Error(gettext("The device did not redact the text, so no model was asked."))), REDACT_PATIENCE_MS);
     }).finally(() => this.#asked.delete(id));
   }
 
