@@ -1,13 +1,13 @@
 // Requests to the device. edge_agent/transfers/requests.py says what they are.
 
-import { gettext } from "../words.js";
+import { gettext, translated } from "../words.js";
 
 // Little enough that a listing doesn't wait long behind an upload.
 const WINDOW_BYTES = 1 << 20;
 
 export class Failure extends Error {
   constructor({ detail, ...fields }) {
-    super(detail);
+    super(translated(detail));
     Object.assign(this, fields);
   }
 }
