@@ -1,6 +1,6 @@
 """The device's own check of a dispatch. It takes nothing on the Manager's word but who approved."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import ValidationError
@@ -38,6 +38,7 @@ class Situation:
     clock_ms: int
     ledger: str
     policy: Policy
+    rules: Sequence[blocklist.Rule]
     shells: Mapping[str, str]
     commands_running: int
     reads_running: int
@@ -65,7 +66,7 @@ def admit(frame: Dispatch, now: Situation) -> Plan:
             raise Refusal(Reason.BAD_SEAL, "The seal names nobody who approved this.")
         if config.ceiling is Mode.SUGGEST:
             raise Refusal(Reason.CEILING, "The device's ceiling is suggest, so it runs no command and writes no file.")
-        _check_command(plan, config)
+        _check_command(plan, config, now.rules)
     _check_basis(plan, now)
     if seal.standing:
         _check_standing(plan, config)
@@ -123,9 +124,9 @@ def _check_room(plan: Plan, now: Situation) -> None:
         raise Refusal(Reason.BUSY, f"The device is at its limit of commands at once ({limit}).")
 
 
-def _check_command(plan: Plan, config: Config) -> None:
+def _check_command(plan: Plan, config: Config, rules: Sequence[blocklist.Rule]) -> None:
     try:
-        blocked = plan.blocked_by()
+        blocked = plan.blocked_by(rules)
     except (KeyError, TypeError, ValueError):
         raise Refusal(Reason.BAD_BASIS, "The plan's input is not a command.") from None
     if blocked:

@@ -20,6 +20,7 @@ from edge_agent.protocol.operations import EXEC
 from edge_agent.protocol.plans import Plan
 from edge_agent.protocol.terms import ConnectionKind, DeviceReason, Mode, Outcome
 from edge_agent.reads import READ_LOST, Reads
+from edge_agent.rules import Rules
 from edge_agent.runs import Runs
 from edge_agent.sessions import Sessions
 from edge_agent.state import State
@@ -52,6 +53,7 @@ class Agent:
         self._trim_at: float | None = clock()
         self.facts, self._shells = facts.gather(folder), facts.prove_shells()
         self._policy = Policy.read(folder)
+        self._rules = Rules(folder, identity)
         self._unsaved: dict[str, Ending] = {}
         open_actions = self.ledger.open_actions()
         self._runs.recover([action for action, work in open_actions.items() if work is Work.COMMAND])
@@ -81,6 +83,7 @@ class Agent:
             connections={kind.value: getattr(config, kind) for kind in ConnectionKind},
             sessions=[session.shown() for session in self._sessions.current()],
             desktop_installed=self._desktop_installed,
+            blocklist=self._rules.held,
         )
 
     def apply_policy(self) -> None:
@@ -140,6 +143,9 @@ class Agent:
                     self._expect(order.seconds)
                 case frames.Connect():
                     self._connect(link, order)
+                case frames.Rules():
+                    self._rules.take(order, link.id)
+                    link.beat_now()
         except sqlite3.Error as error:
             # Silence claims nothing. The Manager asks again, and is answered once the ledger can be written.
             self._state.fail(f"Cannot write the ledger, so nothing new starts: {error}.")
@@ -211,6 +217,7 @@ class Agent:
             clock_ms=link.clock_ms,
             ledger=self.ledger.id,
             policy=self._policy,
+            rules=self._rules.rules,
             shells=self._shells,
             commands_running=self._runs.running,
             reads_running=self._reads.running,

@@ -30,7 +30,16 @@ MAX_BACKOFF_S = 30
 # Live output is dropped, not queued, behind this many frames. The reader sees a jump in the offset.
 MAX_QUEUED_FOR_OUTPUT = 16
 
-Order = frames.Dispatch | frames.Ask | frames.Stop | frames.Ack | frames.Expect | frames.Connect
+Order = (
+    frames.Dispatch
+    | frames.Ask
+    | frames.Stop
+    | frames.Ack
+    | frames.Expect
+    | frames.Connect
+    | frames.Rules
+    | frames.Update
+)
 
 
 class LinkLost(AgentError):

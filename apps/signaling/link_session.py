@@ -4,6 +4,7 @@ import secrets
 import time
 
 from apps.actions import dispatch, receipts
+from apps.blocklist.sync import Sync
 from apps.connections import lifecycle
 from apps.devices import presence
 from apps.devices.models import Link
@@ -46,6 +47,7 @@ class LinkSession:
         # By nonce, the other link that each probe was about.
         self._probes: dict[str, str] = {}
         self._stops_sent: set[str] = set()
+        self._rules = Sync(link)
         dispatch.ask_about_everything(link)
 
     def _clock_ms(self) -> int:
@@ -80,13 +82,15 @@ class LinkSession:
     def attend(self) -> list[ManagerFrame]:
         """Whatever the database now says is to be done on this link."""
         columns = ("id", "opened_at", "alive_beside", "device__revoked_at", "device__cloned_at")
-        rows = Link.objects.filter(device=self.link.device_id).values_list(*columns, named=True)
+        listed = ("device__org", "device__org__blocklist__revision", "device__org__blocklist__digest")
+        rows = Link.objects.filter(device=self.link.device_id).values_list(*columns, *listed, named=True)
         own = next((row for row in rows if row.id == self.link.id), None)
         if any(row.device__revoked_at for row in rows):
             raise LinkOver(presence.REVOKED)
         if own is None:
             raise LinkOver
-        frames: list[ManagerFrame] = []
+        # The rules go first, so that the device checks what follows against them.
+        frames: list[ManagerFrame] = [*self._rules.frames(self._readiness.blocklist, *own[len(columns) :])]
         for row in rows:
             if (row.opened_at > own.opened_at or row.alive_beside == own.id) and row.id not in self._probes.values():
                 frames.append(probe := Probe(nonce=secrets.token_urlsafe(16)))

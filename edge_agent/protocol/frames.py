@@ -23,6 +23,7 @@ from edge_agent.protocol.evidence import Disk
 from edge_agent.protocol.plans import Plan
 from edge_agent.protocol.signatures import Signature
 from edge_agent.protocol.terms import Consent, Mode, Outcome
+from edge_agent.protocol.upkeep import HeldRules, Updating
 
 MAX_FRAME_BYTES = 1 << 20
 MAX_EVIDENCE_BYTES = 256 << 10
@@ -70,6 +71,8 @@ class Readiness(Wire):
     connections: dict[Short, Consent] = Field({}, max_length=16, description="The kinds that this agent has.")
     sessions: list[DesktopSession] = Field([], max_length=MAX_SESSIONS)
     desktop_installed: bool = False
+    blocklist: HeldRules | None = Field(None, description="Null for an agent that can't hold an organization's rules.")
+    updates: Updating | None = Field(None, description="Null for an agent that knows of no updates.")
 
 
 class Facts(Wire):
@@ -83,6 +86,7 @@ class Facts(Wire):
     user: Short
     cli: list[PathText] = Field(min_length=1, max_length=4, description="The argv that starts `lcxl-agent`.")
     folder: PathText
+    build: Short = Field("", description="The SHA-256 of the wheel that it was installed from, where that is known.")
 
 
 class Health(Wire):
@@ -192,6 +196,22 @@ class Connect(Wire):
     signature: Signature
 
 
+class Rules(Wire):
+    """The organization's blocklist rules. The next heartbeat says which the device holds."""
+
+    type: Literal["rules"] = "rules"
+    seal: str = Field(description="A RuleSet as JSON text.")
+    signature: Signature
+
+
+class Update(Wire):
+    """Another version of the agent. Its readiness says what has become of this, on this link and on later ones."""
+
+    type: Literal["update"] = "update"
+    seal: str = Field(description="An Offer as JSON text.")
+    signature: Signature
+
+
 # From the agent.
 
 
@@ -249,7 +269,9 @@ class Disconnected(Wire):
     reason: Word
 
 
-ManagerFrame = Challenge | Welcome | Refused | Dispatch | Ask | Stop | Ack | Probe | Watch | Expect | Connect
+ManagerFrame = (
+    Challenge | Welcome | Refused | Dispatch | Ask | Stop | Ack | Probe | Watch | Expect | Connect | Rules | Update
+)
 AgentFrame = Hello | Heartbeat | Report | Output | Alive | Disconnected
 
 _BY_TYPE = Field(discriminator="type")

@@ -4,7 +4,7 @@ The Manager builds a plan when an action is proposed and again just before dispa
 time, from its own facts. All three must be equal.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from edge_agent.protocol import blocklist
@@ -65,10 +65,11 @@ class Plan(Strict):
         """A built-in read. A command is never one, whatever class its template claims."""
         return self.basis == "operation" and self.op_class is OpClass.READ
 
-    def blocked_by(self) -> blocklist.Match | None:
+    def blocked_by(self, rules: Sequence[blocklist.Rule] = ()) -> blocklist.Match | None:
+        """By the built-in list, or by these rules of the organization."""
         if self.basis == "free_form":
-            return blocklist.check_script(self.input["command"], Shell(self.input["shell"]), cwd=self.cwd)
-        return blocklist.check_argv(self.argv) if self.argv else None
+            return blocklist.check_script(self.input["command"], Shell(self.input["shell"]), cwd=self.cwd, rules=rules)
+        return blocklist.check_argv(self.argv, rules=rules) if self.argv else None
 
 
 def build_plan(

@@ -22,6 +22,8 @@ class Purpose(StrEnum):
     WELCOME = "lcxl welcome"  # by the Manager: the hello's nonce, device id, link id
     DISPATCH = "lcxl dispatch"  # by the Manager: the seal's exact text
     CONNECT = "lcxl connect"  # by the Manager: the invitation's exact text
+    RULES = "lcxl rules"  # by the Manager: the rule set's exact text
+    UPDATE = "lcxl update"  # by the Manager: the offer's exact text
     JOIN = "lcxl join"  # by the agent: the Manager's public key, the challenge's nonce, connection id
     JOINED = "lcxl joined"  # by the Manager: the join's nonce, connection id
     REDACTED = "lcxl redacted"  # by the agent: connection id, the exact text of an excerpt from its terminal

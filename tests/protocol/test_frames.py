@@ -10,10 +10,17 @@ from edge_agent.protocol import connections, frames
 from edge_agent.protocol.frames import ProtocolViolation, read_agent_frame, read_manager_frame
 
 ACTION, LINK, DEVICE, LEDGER, CONNECTION = (f"{kind}_{'A' * 22}" for kind in ("act", "lnk", "dev", "led", "con"))
+# What agents of the first release don't send.
+BUILD = ',"build":"b"'
+UPKEEP = (
+    f',"blocklist":{{"revision":1,"digest":"{"0" * 64}"}},'
+    f'"updates":{{"willingness":"allow","last":{{"update":"upd_{"A" * 22}","stage":"refused","why":"locked"}}}}'
+)
 READINESS = (
     '"readiness":{"operations":["exec"],"shells":{"sh":"/bin/sh"},"ceiling":"suggest","locked":false,'
     '"max_concurrent":4,"max_runtime_s":600,"allow_logs":true,"read_roots":[],"write_roots":[],'
-    '"connections":{"desktop":"ask"},"sessions":[{"name":":0","user":"u","wayland":false}],"desktop_installed":true}'
+    '"connections":{"desktop":"ask"},"sessions":[{"name":":0","user":"u","wayland":false}],"desktop_installed":true'
+    f"{UPKEEP}}}"
 )
 HEALTH = (
     '"health":{"cpu_percent":1.5,"memory_total_bytes":2,"memory_used_bytes":1,"uptime_s":3,"disks":[{"mount":"/",'
@@ -21,7 +28,7 @@ HEALTH = (
 )
 FACTS = (
     '"facts":{"hostname":"h","platform":"linux","os":"Debian","architecture":"x86_64","release":"0.1.0","user":"u",'
-    '"cli":["lcxl-agent"],"folder":"/a"}'
+    f'"cli":["lcxl-agent"],"folder":"/a"{BUILD}}}'
 )
 FROM_MANAGER = [
     '{"type":"challenge","nonce":"0123456789abcdef"}',
@@ -35,6 +42,8 @@ FROM_MANAGER = [
     '{"type":"watch","seconds":30}',
     '{"type":"expect","seconds":120}',
     f'{{"type":"connect","connection":"{CONNECTION}","seal":"{{}}","signature":"s"}}',
+    '{"type":"rules","seal":"{}","signature":"s"}',
+    '{"type":"update","seal":"{}","signature":"s"}',
 ]
 FROM_AGENT = [
     f'{{"type":"hello","versions":[1],"device":"{DEVICE}","signature":"s","nonce":"0123456789abcdef",'
@@ -86,6 +95,13 @@ def test_every_message_of_a_connection_is_pinned(read, texts, types):
 @each_frame
 def test_a_frame_is_written_as_it_was_read(read, text):
     assert read(text).model_dump_json() == text
+
+
+def test_an_agent_of_the_first_release_is_still_read():
+    text = FROM_AGENT[0].replace(BUILD, "").replace(UPKEEP, "")
+    hello = read_agent_frame(text)
+    assert (hello.facts.build, hello.readiness.blocklist, hello.readiness.updates) == ("", None, None)
+    assert hello.model_dump_json(exclude_unset=True) == text
 
 
 @each_frame

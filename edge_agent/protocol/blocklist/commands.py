@@ -34,6 +34,7 @@ def check_command(argv: list[str], stdin: str, scope: Scope) -> str:
     scope.effort.spend(len(argv) + sum(map(len, argv)) + len(scope.cwd or "") * len(argv) // 16)
     refuse_unseen_code(argv[0].rpartition("/")[2])
     name, arguments = program_name(argv[0]), argv[1:]
+    scope.refuse_listed(name, arguments, scope.cwd)
     with scope.effort.deeper():
         if name in ("su", "runuser", "sg", "script", "flock") and (text := _command_option(arguments)) is not None:
             return scope.subshell().run(text)
@@ -63,7 +64,7 @@ def check_command(argv: list[str], stdin: str, scope: Scope) -> str:
         scope.variables.update(dict.fromkeys(split(arguments)[1], _taint(stdin)))
     elif name in ("pwsh", "powershell"):
         refuse_unseen_code("" if split(arguments)[1] else stdin)
-        powershell.check(" ".join(argv))
+        powershell.check(" ".join(argv), scope)
     elif _INTERPRETER.fullmatch(name):
         _interpreter(arguments, stdin)
     refuse_dangers(name, arguments, scope.cwd)
@@ -160,6 +161,7 @@ def _find(arguments: list[str], scope: Scope) -> str:
     found = [f"{root}/*" for root in words[:first] or ["."]] if everything else [UNKNOWN]
     if "-delete" in words[:action]:
         refuse_dangers("rm", found, scope.cwd)
+        scope.refuse_listed("rm", words[:first] or ["."], scope.cwd)
     while action < len(words):
         end = next((at for at in range(action, len(words)) if words[at] in (";", "+")), len(words))
         scope.effort.spend(sum(map(len, found)) * sum(word.count("{}") for word in words[action:end]))

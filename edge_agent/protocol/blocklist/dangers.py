@@ -57,7 +57,7 @@ def refuse_dangers(name: str, arguments: list[str], cwd: str | None) -> None:
             raise Blocked("disk_overwrite")
     elif name in ("kill", "killall5"):
         _kill(name, arguments)
-    elif _runs_agent(name, operands) and ("unlock" in operands or {"config", "set"} <= set(operands)):
+    elif _runs_agent(name, operands) and changes_agent(operands):
         raise Blocked("agent_tampering")
 
 
@@ -74,6 +74,12 @@ def has_option(options: list[str], letters: str, long: str) -> bool:
         long.startswith(option.partition("=")[0]) if option.startswith("--") else not set(letters).isdisjoint(option)
         for option in options
     )
+
+
+def changes_agent(operands: list[str]) -> bool:
+    """Whether `lcxl-agent` with these would loosen, move or remove the agent."""
+    given = set(operands)
+    return {"config", "set"} <= given or bool(given & {"unlock", "install-service", "uninstall-service", "uninstall"})
 
 
 def _runs_agent(name: str, operands: list[str]) -> bool:

@@ -16,7 +16,9 @@ _DISK = re.compile(
     r"/dev/(?:(?:[shv]d|xvd|dasd)[^/]+|(?:nvme|mmcblk|md|dm-|nbd|rbd|zd|mtdblock)[^a-z].*|root|k?mem|[*?].*"
     r"|(?!(?:fd|pts|shm|tcp|udp|mqueue|hugepages|net|usb|bus|input|snd|dri|serial)/)[^/]+/.+)"
 )
-_AGENT = re.compile(rf"/lcxl-agent(?:/(?:\*|config\.toml|lock\w*|ledger[\w.-]*))?\Z|/{re.escape(PRIVATE_MARKER)}\Z")
+_AGENT = re.compile(
+    rf"/lcxl-agent(?:/(?:\*|config\.toml|blocklist\.json|lock\w*|ledger[\w.-]*))?\Z|/{re.escape(PRIVATE_MARKER)}\Z"
+)
 
 
 def absolute(path: str, cwd: str | None) -> str:

@@ -3,7 +3,8 @@
 import re
 
 from edge_agent.protocol.blocklist import paths
-from edge_agent.protocol.blocklist.scope import HOME, UNKNOWN, Blocked
+from edge_agent.protocol.blocklist.dangers import changes_agent
+from edge_agent.protocol.blocklist.scope import HOME, UNKNOWN, Blocked, Scope
 
 _DELETES = frozenset({"remove-item", "ri", "rm", "del", "erase", "rd", "rmdir"})
 _WINDOWS_ROOT = re.compile(
@@ -16,7 +17,7 @@ _EVALUATES = frozenset({"iex", "invoke-expression"})
 _DOWNLOADS = re.compile(r"\b(?:iwr|irm|invoke-webrequest|invoke-restmethod|downloadstring|curl|wget)\b")
 
 
-def check(text: str) -> None:
+def check(text: str, scope: Scope) -> None:
     lower = text.lower().replace("`\n", " ").replace("`", "").replace("\\", "/")
     commands: list[list[str]] = [[]]
     for word in _WORD.findall(lower):
@@ -27,6 +28,7 @@ def check(text: str) -> None:
     for command in filter(None, commands):
         name, *arguments = command
         name = name.rpartition("/")[2].removesuffix(".exe")
+        scope.refuse_listed(name, arguments, scope.cwd)
         if name in ("pwsh", "powershell"):
             if any(len(word) > 1 and ("-encodedcommand".startswith(word) or word == "-ec") for word in arguments):
                 raise Blocked("decoded_to_shell")
@@ -34,7 +36,7 @@ def check(text: str) -> None:
             inner = " ".join(arguments[start + 1 :])
             if inner and inner.count("pwsh") + inner.count("powershell") > 8:
                 raise Blocked("too_complex", "the limit is 8 shells within shells")
-            check(inner)
+            check(inner, scope)
         elif name in _DELETES and any(word.startswith(("-r", "-fr")) or word == "/s" for word in arguments):
             if any(map(_is_vital, arguments)):
                 raise Blocked("recursive_delete")
@@ -44,7 +46,7 @@ def check(text: str) -> None:
             raise Blocked("download_to_shell")
         elif name in _EVALUATES and "frombase64string" in lower:
             raise Blocked("decoded_to_shell")
-        elif name == "lcxl-agent" and ("unlock" in arguments or {"config", "set"} <= set(arguments)):
+        elif name == "lcxl-agent" and changes_agent(arguments):
             raise Blocked("agent_tampering")
 
 

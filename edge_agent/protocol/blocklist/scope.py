@@ -1,6 +1,6 @@
 """The rules' names, the limits, and what is known at one point of a script."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -37,9 +37,10 @@ class Match:
 
 
 class Blocked(Exception):
-    def __init__(self, rule: str, detail: str = "") -> None:
+    def __init__(self, rule: str, detail: str = "", *, explanation: str = "") -> None:
         super().__init__(rule)
-        self.match = Match(rule, f"{EXPLANATIONS[rule]}: {detail}." if detail else EXPLANATIONS[rule])
+        explanation = explanation or EXPLANATIONS[rule]
+        self.match = Match(rule, f"{explanation}: {detail}." if detail else explanation)
 
 
 @dataclass
@@ -65,6 +66,8 @@ class Effort:
 class Scope:
     # Checks shell text and returns what it would print.
     check_text: Callable[[str, "Scope"], str]
+    # Raises Blocked for a program, arguments and folder that one of the organization's own rules names.
+    refuse_listed: Callable[[str, Sequence[str], str | None], None]
     # None while it is the folder that the agent chooses.
     cwd: str | None
     variables: dict[str, str] = field(default_factory=lambda: {"HOME": HOME, "IFS": " "})

@@ -8,6 +8,7 @@ from tree_sitter import Node
 from edge_agent.protocol.blocklist import paths, words
 from edge_agent.protocol.blocklist.commands import check_command
 from edge_agent.protocol.blocklist.parsing import parse
+from edge_agent.protocol.blocklist.patterns import REDIRECT
 from edge_agent.protocol.blocklist.scope import DOWNLOADED, HOME, PIPE, UNKNOWN, Blocked, Scope
 
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
@@ -115,6 +116,7 @@ def _simple(node: Node | None, redirects: Sequence[Node], stdin: str, scope: Sco
             for target in _arguments(groups[0], stdin, scope):
                 if writes:
                     paths.refuse_write(paths.absolute(target, scope.cwd))
+                    scope.refuse_listed(REDIRECT, [target], scope.cwd)
                 else:
                     stdin = target[1:] if target[:1] == PIPE else DOWNLOADED if "/dev/tcp/" in target else UNKNOWN
     if node and node.type != "command":

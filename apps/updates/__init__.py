@@ -1,0 +1,1 @@
+"""Updates of the agents, asked for in the Manager."""
