@@ -4,6 +4,7 @@ Such text reaches a page with its values already filled in, so it is matched aga
 """
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,7 +12,7 @@ from django.conf import settings
 from django.utils import translation
 from django.utils.translation import trans_real
 
-_PLACEHOLDER = re.compile(r"%\((\w+)\)[sd]")
+_PLACEHOLDER = re.compile(r"%\((\w+)\)s")
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+")
 # With fewer letters of its own, as in "%(name)s on %(device)s", a sentence would match text that is not its own.
 _FEWEST_LETTERS = 8
@@ -25,7 +26,7 @@ class _Pattern:
     names: list[str]
     translated: str
 
-    def fill(self, text: str) -> str | None:
+    def values(self, text: str) -> dict[str, str] | None:
         """Without a regular expression, which a long text could keep busy."""
         first, *middle, last = self.pieces
         if not text.startswith(first) or not text[len(first) :].endswith(last):
@@ -36,32 +37,40 @@ class _Pattern:
             if not found:
                 return None
             values.append(value)
-        named = dict(zip(self.names, [*values, rest], strict=False))
-        if any(_SENTENCE_END.search(value) for value in named.values()):
+        if any(_SENTENCE_END.search(value) for value in (*values, rest)):
             return None  # It has swallowed a neighbouring sentence.
-        return _PLACEHOLDER.sub(lambda found: named.get(found[1], ""), self.translated).replace("%%", "%")
+        return dict(zip(self.names, [*values, rest], strict=False))
 
 
 @cache
-def _catalog(language: str) -> tuple[dict[str, str], list[_Pattern]]:
-    whole, patterns = {}, []
+def _catalog(language: str) -> tuple[set[str], list[_Pattern]]:
+    whole, patterns = set(), []
     for key, translated in trans_real.translation(language)._catalog.items():  # type: ignore[attr-defined]
         english = key if isinstance(key, str) else key[0]
         parts = _PLACEHOLDER.split(english)
         pieces = [piece.replace("%%", "%") for piece in parts[::2]]
         if len(parts) == 1:
-            whole[english] = translated
-        elif sum(map(str.isalpha, "".join(pieces))) >= _FEWEST_LETTERS:
+            whole.add(english)
+        elif (
+            "%" not in "".join(parts[::2]).replace("%%", "")
+            and sum(map(str.isalpha, "".join(pieces))) >= _FEWEST_LETTERS
+        ):
             patterns.append(_Pattern(pieces, parts[1::2], translated))
-    del whole[""]  # The catalog's header.
-    return whole, sorted(patterns, key=lambda pattern: -len("".join(pattern.pieces)))
+    return whole - {""}, sorted(patterns, key=lambda pattern: -len("".join(pattern.pieces)))
 
 
 def _known(text: str, language: str) -> str | None:
     whole, patterns = _catalog(language)
     if text in whole:
         return translation.gettext(text)
-    return next(filter(None, (pattern.fill(text) for pattern in patterns)), None)
+    if text.endswith(".") and text[:-1] in whole:  # A label that stands as a sentence.
+        return translation.gettext("%(label)s.") % {"label": translation.gettext(text[:-1])}
+    for pattern in patterns:
+        if values := pattern.values(text):
+            # A phrase may be the catalog's too. One word is more likely a name.
+            phrases = {name: translation.gettext(value) for name, value in values.items() if " " in value}
+            return pattern.translated % defaultdict(str, values | phrases)
+    return None
 
 
 def translated(english: object) -> str:

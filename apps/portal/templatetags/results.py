@@ -91,7 +91,7 @@ def ending(result: dict[str, Any]) -> str:
     if took is not None:
         how = _("%(ending)s after %(time)s") % {"ending": how, "time": milliseconds(took)}
     silent = not result.get("stdout") and not result.get("stderr")
-    return (_("%(ending)s, with no output.") if silent else _("%(ending)s.")) % {"ending": how}
+    return (_("%(label)s, with no output.") if silent else _("%(label)s.")) % {"label": how}
 
 
 @register.filter
