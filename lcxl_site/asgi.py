@@ -12,8 +12,8 @@ django.setup(set_prefix=False)
 
 from channels.routing import ProtocolTypeRouter  # noqa: E402
 
-from apps.signaling.downloads import Download  # noqa: E402
 from apps.signaling.routing import sockets  # noqa: E402
+from lcxl_site.strangers import Gate  # noqa: E402
 
 
 class _Pages(ASGIHandler):
@@ -27,10 +27,10 @@ class _Pages(ASGIHandler):
 
     async def send_response(self, response: HttpResponseBase, send: Any) -> None:
         respond = partial(super().send_response, send=send)
-        if not isinstance(response, Download):
+        if not hasattr(response, "relay"):  # As a download has. It says whether the response went out whole.
             await respond(response)
         elif not await response.relay(respond):
             await send({"type": "http.response.body", "cut": True})  # See lcxl_site.server.
 
 
-application = ProtocolTypeRouter({"http": _Pages(), "websocket": sockets})
+application = ProtocolTypeRouter({"http": _Pages(), "websocket": Gate(sockets)})

@@ -10,7 +10,8 @@ from functools import partial
 from channels.layers import InMemoryChannelLayer
 from django.db import close_old_connections
 
-from apps.core import jobs
+from apps.core import jobs, shutdown
+from lcxl_site.monitoring.board import run_scan
 
 log = logging.getLogger(__name__)
 
@@ -39,18 +40,28 @@ def _guarded(name: str, work: Callable[[], None]) -> None:
         close_old_connections()
 
 
-def _scan_forever() -> None:
+def _scan_until_stopped() -> None:
     due = dict.fromkeys(jobs.SCANS, 0.0)
     while True:
         name = min(due, key=due.__getitem__)
-        time.sleep(max(0, due[name] - time.monotonic()))
-        _guarded(name, jobs.SCANS[name].run)
+        if shutdown.begun.wait(max(0, due[name] - time.monotonic())):
+            return
+        _guarded(name, partial(run_scan, name))
         due[name] = time.monotonic() + jobs.SCANS[name].every_s
 
 
-def start() -> None:
+def start() -> Callable[[], None]:
+    """Gives a function that waits for the work under way to end. What has not begun is left for the next start."""
     pool = ThreadPoolExecutor(JOB_THREADS, thread_name_prefix="job")
     jobs.use_runner(lambda name, row_id: pool.submit(_guarded, name, partial(jobs.JOBS[name], row_id)))
     for reset in jobs.RESETS:
         reset()
-    threading.Thread(target=_scan_forever, name="scans", daemon=True).start()
+    scans = threading.Thread(target=_scan_until_stopped, name="scans", daemon=True)
+    scans.start()
+
+    def finish() -> None:
+        jobs.use_runner(None)
+        pool.shutdown(cancel_futures=True)
+        scans.join()
+
+    return finish

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
-from pydantic import HttpUrl, NonNegativeInt, TypeAdapter, ValidationError
+from pydantic import HttpUrl, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
 
 Value = TypeVar("Value")
 
@@ -30,6 +30,16 @@ def flag(text: str) -> bool:
 
 def count(text: str) -> int:
     return TypeAdapter(NonNegativeInt).validate_python(text)
+
+
+def positive(text: str) -> int:
+    return TypeAdapter(PositiveInt).validate_python(text)
+
+
+def token(text: str) -> str:
+    if not re.fullmatch(r"[!-~]{16,}", text):
+        raise ValueError("must be 16 or more ASCII characters with no space. `openssl rand -hex 32` makes one")
+    return text
 
 
 def folder(text: str) -> Path:

@@ -12,6 +12,10 @@ from django.core.exceptions import ImproperlyConfigured
 
 from edge_agent.protocol import PRIVATE_MARKER
 
+NAMES = ("django", "encryption", "signing")
+# The length of 32 bytes in base64.
+SHORT = 44
+
 
 def prepare(data_dir: Path) -> None:
     try:
@@ -23,16 +27,17 @@ def prepare(data_dir: Path) -> None:
 
 
 def keys(data_dir: Path, name: str) -> list[str]:
-    """The lines of a key file, newest first. Each is 32 random bytes in URL-safe base64."""
+    """The lines of a key file, newest first. Each is 32 random bytes in URL-safe base64, or for Django 64."""
     path = data_dir / "keys" / f"{name}.key"
     if not path.exists():
         with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
-            draft.write(base64.urlsafe_b64encode(secrets.token_bytes(32)) + b"\n")
+            draft.write(base64.urlsafe_b64encode(secrets.token_bytes(64 if name == "django" else 32)) + b"\n")
             draft.flush()
             os.fsync(draft.fileno())
             with contextlib.suppress(FileExistsError):  # Another process started at the same moment, and won.
                 os.link(draft.name, path)
     lines = path.read_text("ascii", "replace").split()
-    if not lines or not all(re.fullmatch(r"[\w+/-]{43}=", line) for line in lines):
+    shape = r"[\w+/-]{43}=" + (r"|[\w+/-]{86}==" if name == "django" else "")
+    if not lines or not all(re.fullmatch(shape, line) for line in lines):
         raise ImproperlyConfigured(f"{path} is damaged. Restore it from a backup.")
     return lines

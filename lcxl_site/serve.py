@@ -2,9 +2,11 @@
 
 import fcntl
 import gc
+import logging
 import os
 import socket
 import sys
+from collections.abc import Callable
 from typing import IO, NoReturn
 
 import django
@@ -52,8 +54,12 @@ def serve(host: str, port: int, *, with_agent: bool) -> NoReturn:
     from apps.core import live
     from lcxl_site.asgi import application
     from lcxl_site.local_agent import LocalAgent
+    from lcxl_site.monitoring.pulse import Pulse
+    from lcxl_site.stopping import Stopper
 
+    logging.captureWarnings(True)
     live.use_loop(twisted_loop)
+    endings: list[Callable[[], None]] = []
     if settings.CLUSTER:
         from lcxl_site.cluster import startup, web
 
@@ -64,7 +70,7 @@ def serve(host: str, port: int, *, with_agent: bool) -> NoReturn:
 
         _lock = _sole_use_of_data_dir()
         call_command("migrate", verbosity=0)
-        embedded.start()
+        endings.append(embedded.start())
 
     reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
     local_url = f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"
@@ -72,10 +78,16 @@ def serve(host: str, port: int, *, with_agent: bool) -> NoReturn:
     settings.LOCAL_URL = local_url
     url, token = settings.PUBLIC_URL or local_url, setup_token()
     close_old_connections()
-    agent = LocalAgent(local_url)
+    agent, pulse = LocalAgent(local_url), Pulse("serve")
     data = "PostgreSQL" if settings.CLUSTER else settings.DATA_DIR
 
+    def finish_work() -> None:
+        pulse.stop()
+        for ending in endings:
+            ending()
+
     def announce() -> None:
+        pulse.start()
         print(f"LCXL Manager is running at {url}/ with its data in {data}", flush=True)
         if token:
             print(f"\nOpen this link to make your account. It works once:\n\n    {url}/setup/{token}/\n", flush=True)
@@ -83,7 +95,7 @@ def serve(host: str, port: int, *, with_agent: bool) -> NoReturn:
             agent.start()
 
     gc.freeze()  # What has been loaded stays for good, so the collector need not walk it again.
-    Server(
+    server = Server(
         application,
         endpoints=[f"{endpoint}:backlog=1024" for endpoint in build_endpoint_description_strings(address, port)],
         websocket_handshake_timeout=HANDSHAKE_TIMEOUT_S,
@@ -91,8 +103,11 @@ def serve(host: str, port: int, *, with_agent: bool) -> NoReturn:
         server_name="lcxl",
         verbosity=0,
         ready_callable=announce,
-    ).run()
+        signal_handlers=False,
+    )
+    Stopper(server, finish_work).listen(twisted_loop)
+    server.run()
+    pulse.finish()
     agent.stop()
     sys.stdout.flush()
-    # Every step is safe to cut short, so there is no reason to wait for a model that is in mid-answer.
-    os._exit(0)
+    os._exit(0)  # Without waiting for threads that have had their time.

@@ -16,6 +16,7 @@ from edge_agent.protocol import RELEASE
 from lcxl_site import environment as env
 from lcxl_site import keyfiles, mail
 from lcxl_site.cluster import config as cluster
+from lcxl_site.monitoring import logs
 from lcxl_site.sign_in import *  # noqa: F403
 from lcxl_site.sign_in import SIGN_IN_APPS
 
@@ -47,9 +48,18 @@ if PUBLIC_URL:
 elif not LOOPBACK_ONLY:
     ALLOWED_HOSTS = ["*"]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _HTTPS
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _HTTPS
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _HTTPS else None  # See lcxl_site.proxy.
+SECURE_HSTS_SECONDS = env.setting("LCXL_HSTS_S", env.count, 365 * 86_400) if _HTTPS else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+# Browsers' preload list takes only whole domains, on their owner's request, which is not the Manager's to make.
+SILENCED_SYSTEM_CHECKS = ["security.W021"]
+if any(len(key) == keyfiles.SHORT for key in (SECRET_KEY, *SECRET_KEY_FALLBACKS)):
+    # These ask for 50 characters. An earlier release's key has 44, but they hold 256 random bits.
+    SILENCED_SYSTEM_CHECKS += ["security.W009", "security.W025"]
 # The Manager doesn't speak TLS itself, so an https address means that there is a proxy.
 ALLAUTH_TRUSTED_PROXY_COUNT = env.setting("LCXL_PROXY_COUNT", env.count, int(_HTTPS))
+SOCKET_FAILURES_PER_MINUTE = env.setting("LCXL_SOCKET_FAILURES", env.positive, 600)
 
 ICE_URLS: list[str] = env.setting("LCXL_ICE_SERVERS", env.ice_urls, [])
 TURN_SECRET = env.setting("LCXL_TURN_SECRET", str, "")
@@ -88,6 +98,17 @@ else:
 ALLOW_PRIVATE_ENDPOINTS = env.setting("LCXL_ALLOW_PRIVATE_ENDPOINTS", env.flag, not CLUSTER)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+# Monitoring and stopping.
+
+LOGGING = logs.configuration(
+    env.setting("LCXL_LOG_FORMAT", logs.format_name, "text"), env.setting("LCXL_LOG_LEVEL", logs.level, "WARNING")
+)
+METRICS_TOKEN = env.setting("LCXL_METRICS_TOKEN", env.token, "")
+PULSE_FILE: Path | None = env.setting("LCXL_PULSE_FILE", env.folder, None)
+# Under the 30 s that Kubernetes gives a process to stop.
+SHUTDOWN_S = env.setting("LCXL_SHUTDOWN_S", env.positive, 25)
+SHUTDOWN_NOTICE_S = env.setting("LCXL_SHUTDOWN_NOTICE_S", env.count, 0)
+
 # Notifications.
 
 _mail = env.setting("LCXL_EMAIL_URL", mail.server, mail.MailServer())
@@ -125,12 +146,14 @@ INSTALLED_APPS = [
     "drf_spectacular",
 ]
 MIDDLEWARE = [
+    "lcxl_site.monitoring.requests.observed",
+    "lcxl_site.proxy.as_addressed",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "apps.portal.middleware.either_slash",
     "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.locale.LocaleMiddleware",
+    "apps.portal.language.chosen_language",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -172,6 +195,8 @@ WHITENOISE_USE_FINDERS = True  # So there is no collectstatic step.
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LANGUAGE_COOKIE_AGE, LANGUAGE_COOKIE_SAMESITE = 365 * 86_400, "Lax"
+LANGUAGE_COOKIE_SECURE, LANGUAGE_COOKIE_HTTPONLY = _HTTPS, True
 LOCALE_PATHS = [FILES_DIR / "locale"]
 TIME_ZONE = "UTC"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 1 << 20
@@ -186,19 +211,6 @@ CONTENT_SECURITY_POLICY = {
         "base-uri": [NONE],
         "frame-ancestors": [NONE],
     }
-}
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {
-        "django": {"level": "WARNING"},
-        "django.request": {"level": "ERROR"},
-        # The reply names the cause, and anyone who can reach the port could fill the log with these.
-        "django.security.DisallowedHost": {"level": "CRITICAL"},
-    },
 }
 
 # REST.

@@ -9,6 +9,7 @@ import os
 import socket
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
@@ -21,14 +22,13 @@ from celery.worker.state import maybe_shutdown
 from django.conf import settings
 from django.db import OperationalError, close_old_connections
 
-from apps.core import jobs
+from apps.core import jobs, shutdown
 from lcxl_site.cluster import broker
 from lcxl_site.cluster.outage import Outage
+from lcxl_site.monitoring.board import run_scan
+from lcxl_site.monitoring.pulse import Pulse
 
 log = logging.getLogger(__name__)
-
-# Under the 30 s that Kubernetes gives a process to stop.
-GRACE_S = 25
 
 
 class Lane:
@@ -72,13 +72,14 @@ class _PromptConsumer(Consumer):  # type: ignore[misc]
 
 def run() -> NoReturn:
     app, job_lane = broker.app(), Lane(settings.JOB_THREADS)
+    pulse = Pulse("worker")
     scan_lanes = {name: Lane(1) for name in jobs.SCANS}
 
     def job(name: str, row_id: str) -> None:
         job_lane.offer(name, jobs.JOBS[name], row_id)
 
     def scan(name: str) -> None:
-        scan_lanes[name].offer(name, jobs.SCANS[name].run)
+        scan_lanes[name].offer(name, run_scan, name)
 
     app.task(job, name=broker.JOB)
     app.task(scan, name=broker.SCAN)
@@ -86,7 +87,8 @@ def run() -> NoReturn:
     warnings.filterwarnings("ignore", r"\s*In Celery 5.1 we introduced")  # About late acknowledgement, unused here.
     # With a receiver here, Celery leaves Django's logging as it is.
     signals.setup_logging.connect(lambda **_: None, weak=False)
-    signals.worker_ready.connect(partial(_announce, settings.JOB_THREADS), weak=False)
+    logging.captureWarnings(True)
+    signals.worker_ready.connect(partial(_announce, pulse), weak=False)
     worker = app.Worker(
         hostname=f"lcxl-{os.getpid()}@{socket.gethostname()}",
         queues=[broker.JOB_QUEUE, *map(broker.scan_queue, jobs.SCANS)],
@@ -99,12 +101,25 @@ def run() -> NoReturn:
     )
     worker.start()
     # A model call that is cut short fails its turn, so those under way get time to end.
-    finishing = threading.Thread(target=job_lane.finish, daemon=True)
-    finishing.start()
-    finishing.join(GRACE_S)
+    _finish([job_lane, *scan_lanes.values()], pulse)
     sys.stdout.flush()
     os._exit(worker.exitcode or 0)
 
 
-def _announce(threads: int, **_: object) -> None:
-    print(f"LCXL worker is running, with {threads} job threads.", flush=True)
+def _finish(lanes: list[Lane], pulse: Pulse) -> None:
+    shutdown.begun.set()
+    pulse.stop()
+    deadline = time.monotonic() + settings.SHUTDOWN_S
+    finishing = [threading.Thread(target=lane.finish, daemon=True) for lane in lanes]
+    for thread in finishing:
+        thread.start()
+    for thread in finishing:
+        thread.join(max(0, deadline - time.monotonic()))
+    if any(thread.is_alive() for thread in finishing):
+        log.warning("Out of time to stop: cutting background work short.")
+    pulse.finish()
+
+
+def _announce(pulse: Pulse, **_: object) -> None:
+    pulse.start()
+    print(f"LCXL worker is running, with {settings.JOB_THREADS} job threads.", flush=True)
