@@ -1,13 +1,23 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic import (
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.access import access_org
+from apps.actions.access import access_action
+from apps.actions.views.cards import command_of
 from apps.core.errors import find
-from apps.grants import granting, models, policy, requests, templates
+from apps.grants import granting, models, policy, requests, suggestions, templates, versions
 from apps.grants.access import access_grant, access_request, visible_grants, visible_requests
 from apps.grants.models import CommandTemplate
 from apps.grants.scopes import Item
@@ -20,11 +30,11 @@ from edge_agent.protocol.terms import Mode, OpClass
 class OrgPolicy(Reply):
     mode: Mode
     approval_ttl_s: int
+    assistant_enabled: bool
     version: int
 
 
-class ListedTemplate(Reply):
-    id: str | None = Field(description="Null for a built-in template.")
+class Definition(Reply):
     name: str
     description: str
     argv: list[str]
@@ -32,8 +42,48 @@ class ListedTemplate(Reply):
     op_class: OpClass = Field(serialization_alias="class")
 
 
+class ListedTemplate(Definition):
+    id: str | None = Field(description="Null for a built-in template.")
+    version: int | None = Field(description="Null for a built-in template.")
+
+
+class TemplateChange(Reply):
+    field: str = Field(description="`description`, `class`, `argv` or `params.<name>`.")
+    before: Any
+    after: Any
+
+
+class TemplateVersion(Definition):
+    version: int
+    author: str | None = Field(description="An email address.")
+    created_at: datetime
+    reverts_to: int | None = Field(description="The earlier version that this one went back to.")
+    changes: list[TemplateChange] = Field(description="From the version before. Empty for the first.")
+
+
+class SuggestedTemplate(Reply):
+    id: str
+    action: str = Field(validation_alias="action_id")
+    state: models.TemplateSuggestion.State
+    name: str
+    description: str
+    argv: list[str]
+    author: str = Field(validation_alias=AliasPath("author", "email"))
+    written_at: datetime | None = Field(description="Set where the command is AI-generated.")
+    written_by_model: TextOrNull
+    decided_by: str | None = Field(None, validation_alias=AliasPath("decided_by", "email"))
+    note: TextOrNull
+    template: str | None = Field(validation_alias="made_id", description="The template that was made of it.")
+    created_at: datetime
+    decided_at: datetime | None
+
+
 def _shown(listed: templates.Listed) -> ListedTemplate:
-    return ListedTemplate.model_validate({"id": listed.id, **dict(listed.template)})
+    return ListedTemplate.model_validate({"id": listed.id, "version": listed.version, **dict(listed.template)})
+
+
+def _current(row: CommandTemplate, status: int = 200) -> Response:
+    return respond(_shown(templates.Listed(row.template, row.id, row.version)), status)
 
 
 class Policy(ApiView):
@@ -59,15 +109,106 @@ class Templates(ApiView):
         org = access_org(self.actor, org_id)
         given = self.body(Template)
         made = self.once(given, lambda: templates.create_template(org, given, actor=self.actor).id)
-        return respond(_shown(templates.Listed(given, made)), 201)
+        return respond(_shown(templates.Listed(given, made, 1)), 201)
 
 
 class OneTemplate(ApiView):
+    @endpoint("Show a template", reply=ListedTemplate)
+    def get(self, request: Request, org_id: str, template_id: str) -> Response:
+        return _current(templates.access_template(access_org(self.actor, org_id), template_id))
+
+    @endpoint("Revise a template", body=templates.Revision, reply=ListedTemplate)
+    def put(self, request: Request, org_id: str, template_id: str) -> Response:
+        row = templates.access_template(access_org(self.actor, org_id), template_id)
+        return _current(templates.revise_template(row, self.body(templates.Revision), actor=self.actor))
+
     @endpoint("Remove a template", reply=None)
     def delete(self, request: Request, org_id: str, template_id: str) -> Response:
         row = find(CommandTemplate.objects.filter(org=access_org(self.actor, org_id)), template_id)
         templates.remove_template(row, actor=self.actor)
         return Response(status=204)
+
+
+class TemplateVersions(ApiView):
+    @endpoint("List a template's versions", reply=TemplateVersion, lists=True)
+    def get(self, request: Request, org_id: str, template_id: str) -> Response:
+        row = templates.access_template(access_org(self.actor, org_id), template_id)
+        found, next_url = self.one_page(row.versions.select_related("author"), "-number")
+        shown = [
+            TemplateVersion(
+                **dict(each.template),
+                version=each.number,
+                author=each.author.email if each.author else None,
+                created_at=each.created_at,
+                reverts_to=each.reverts_to,
+                changes=[TemplateChange.model_validate(change) for change in versions.changes(earlier, each)],
+            )
+            for each, earlier in versions.with_earlier(row, found)
+        ]
+        return self.whole_list(shown, next_url)
+
+
+class RevertTemplate(ApiView):
+    @endpoint("Go back to a template's earlier version", body=templates.Reversion, reply=ListedTemplate)
+    def post(self, request: Request, org_id: str, template_id: str) -> Response:
+        row = templates.access_template(access_org(self.actor, org_id), template_id)
+        return _current(templates.revert_template(row, self.body(templates.Reversion), actor=self.actor))
+
+
+class SuggestTemplate(ApiView):
+    @endpoint(
+        "Suggest a template from a command", body=suggestions.NewSuggestion, reply=SuggestedTemplate, creates=True
+    )
+    def post(self, request: Request, action_id: str) -> Response:
+        action = access_action(self.actor, action_id)
+        given = self.body(suggestions.NewSuggestion)
+        made = self.once(given, lambda: suggestions.suggest(command_of(action), given, actor=self.actor).id)
+        return respond(SuggestedTemplate.model_validate(find(suggestions.visible_suggestions(self.actor), made)), 201)
+
+
+class SuggestionFilter(BaseModel):
+    state: Annotated[models.TemplateSuggestion.State, BeforeValidator(lowered)] | None = None
+
+
+class Suggestions(ApiView):
+    @endpoint("List suggested templates", query=SuggestionFilter, reply=SuggestedTemplate, lists=True)
+    def get(self, request: Request, org_id: str) -> Response:
+        rows = suggestions.visible_suggestions(self.actor).filter(org=access_org(self.actor, org_id))
+        rows = rows.filter(**self.query(SuggestionFilter).model_dump(exclude_none=True))
+        return self.page(rows, SuggestedTemplate.model_validate, "-created_at")
+
+
+class _SuggestionView(ApiView):
+    def load(self, org_id: str, suggestion_id: str) -> models.TemplateSuggestion:
+        return suggestions.access_suggestion(self.actor, access_org(self.actor, org_id), suggestion_id)
+
+
+class OneSuggestion(_SuggestionView):
+    @endpoint("Show a suggested template", reply=SuggestedTemplate)
+    def get(self, request: Request, org_id: str, suggestion_id: str) -> Response:
+        return respond(SuggestedTemplate.model_validate(self.load(org_id, suggestion_id)))
+
+
+class AcceptSuggestion(_SuggestionView):
+    @endpoint("Accept a suggested template", body=suggestions.Acceptance, reply=SuggestedTemplate)
+    def post(self, request: Request, org_id: str, suggestion_id: str) -> Response:
+        row = suggestions.accept(self.load(org_id, suggestion_id), self.body(suggestions.Acceptance), actor=self.actor)
+        return respond(SuggestedTemplate.model_validate(row))
+
+
+class DeclineSuggestion(_SuggestionView):
+    @endpoint("Decline a suggested template", body=suggestions.Declining, reply=SuggestedTemplate)
+    def post(self, request: Request, org_id: str, suggestion_id: str) -> Response:
+        row = suggestions.decline(self.load(org_id, suggestion_id), self.body(suggestions.Declining), actor=self.actor)
+        return respond(SuggestedTemplate.model_validate(row))
+
+
+class WithdrawSuggestion(_SuggestionView):
+    @endpoint("Withdraw a suggested template", reply=SuggestedTemplate)
+    def post(self, request: Request, org_id: str, suggestion_id: str) -> Response:
+        row = self.load(org_id, suggestion_id)
+        self.body(Empty)
+        return respond(SuggestedTemplate.model_validate(suggestions.withdraw(row, actor=self.actor)))
 
 
 class PermissionRequest(Reply):

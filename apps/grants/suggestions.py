@@ -1,6 +1,6 @@
 """Making a template from a free-form command: the device's owner suggests it, and an admin reviews it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated
 
@@ -89,8 +89,11 @@ def script_of(plan: Plan) -> Script:
     return Script(Shell(plan.input["shell"]), plan.input["command"]).inside(plan.cwd)
 
 
-def frozen_argv(plan: Plan) -> list[str]:
+def frozen_argv(command: Command, *, actor: Actor) -> list[str]:
     """The argv of a template that runs the same text, or a refusal that says why there can be none."""
+    plan = command.plan
+    if not actor.is_person or Right.FREE_FORM not in rights(actor, command.device):
+        raise Forbidden("Only the device's owner, signed in, can suggest a template from this command.")
     if plan.basis != "free_form":
         raise Conflict(_("Only a free-form command can be made into a template."), code="not_free_form")
     try:
@@ -116,10 +119,8 @@ def suggest(command: Command, given: NewSuggestion, *, actor: Actor) -> Template
     """The same suggestion again, while it waits, is the same suggestion."""
     org_id = command.device.org_id
     with trail.changing(org_id):
-        device = Device.objects.get(pk=command.device.pk, org=org_id)
-        if not actor.is_person or Right.FREE_FORM not in rights(actor, device):
-            raise Forbidden(_("Only the device's owner, signed in, can suggest a template from this command."))
-        argv = frozen_argv(command.plan)
+        device = find(Device.objects.filter(org=org_id), command.device.pk)
+        argv = frozen_argv(replace(command, device=device), actor=actor)
         waiting = TemplateSuggestion.objects.filter(org=org_id, state=State.WAITING)
         if same := waiting.filter(action_id=command.action_id).first():
             if (same.name, same.description, same.author_id) == (given.name, given.description, actor.id):

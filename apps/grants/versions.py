@@ -21,8 +21,8 @@ def _fields(definition: dict[str, Any]) -> dict[str, Any]:
     return flat | {f"params.{name}": param for name, param in sorted(definition.get("params", {}).items())}
 
 
-def changes(before: dict[str, Any], after: dict[str, Any]) -> list[Change]:
-    old, new = _fields(before), _fields(after)
+def changes(before: TemplateVersion | None, after: TemplateVersion) -> list[Change]:
+    old, new = _fields((before or after).definition), _fields(after.definition)
     found = (Change(field, old.get(field), new.get(field)) for field in old | new)
     # As JSON, where 1 and true differ.
     return [each for each in found if json.dumps(each.before, sort_keys=True) != json.dumps(each.after, sort_keys=True)]

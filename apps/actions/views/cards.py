@@ -13,10 +13,15 @@ from apps.actions.models import Action
 from apps.actions.states import NEVER_RAN, RAN, Reason, State
 from apps.assistant.models import Call
 from apps.audit.actors import Actor
+from apps.core.errors import Conflict
 from apps.devices.access import Right, rights_on
 from apps.grants.policy import policy_of
+from apps.grants.suggestions import Command
 from apps.runs.access import visible_runs
 from apps.runs.models import Run
+
+# These never held back a person, so a person who may repeat the action has not seen them cleared.
+_OF_DELEGATES = (Reason.NO_GRANT, Reason.ASSISTANT_OFF, Reason.ORG_ASSISTANT_OFF)
 
 
 @dataclass(frozen=True)
@@ -35,16 +40,23 @@ class Card:
     written: Written | None
     repeated_by: Action | None
     run: Run | None
+    may_suggest: bool = False
+    # Whether a share with “approve” would do, or only the device's owner can decide.
+    others_can_decide: bool = False
     # The rest is about one that never ran, as things stand now.
     may_repeat: bool = False
     cleared: bool = False
     other_obstacle: str = ""
     remedy: str | None = None
 
+    @property
+    def ran_after_backup(self) -> bool:
+        return self.action.state in RAN and self.action.dispatched_at is None
+
 
 def cards_of(actor: Actor, actions: Iterable[Action]) -> list[Card]:
     listed = list(actions)
-    prefetch_related_objects(listed, "user", "repeated_by", "live_output", "finding__user")
+    prefetch_related_objects(listed, "user", "device__owner", "repeated_by", "live_output", "finding__user")
     conversations = {action.conversation_id for action in listed if not action.plan.is_read} - {""}
     sources, authors = _sources(actor, conversations), _authors(conversations)
     runs = visible_runs(actor).in_bulk({action.run_id for action in listed} - {""})
@@ -61,11 +73,26 @@ def cards_of(actor: Actor, actions: Iterable[Action]) -> list[Card]:
             written=authors.get(action.id),
             repeated_by=getattr(action, "repeated_by", None),
             run=runs.get(action.run_id),
+            may_suggest=action.plan.basis == "free_form" and Right.FREE_FORM in held and action.state in RAN,
+            others_can_decide=checks.right_to_decide(action) is Right.APPROVE_TEMPLATE,
         )
         if action.state in NEVER_RAN and not card.repeated_by:
             _advise(card, checks.obstacle(action.device, action.plan, policy(action.org_id)), held)
         cards.append(card)
     return cards
+
+
+def command_of(action: Action) -> Command:
+    """To suggest a template from. A command that a model wrote stays marked so."""
+    if not action.is_intact:
+        raise Conflict("The record of this action is damaged.", code="damaged")
+    if action.suggested_at:
+        written = Written(action.suggested_by_model, action.suggested_at)
+    elif action.conversation_id:
+        written = _authors({action.conversation_id}).get(action.id) or Written("", action.created_at)
+    else:
+        return Command(action.id, action.device, action.plan)
+    return Command(action.id, action.device, action.plan, written.at, written.model)
 
 
 def _authors(conversations: set[str]) -> dict[str | None, Written]:
@@ -95,7 +122,7 @@ def _advise(card: Card, obstacle: checks.Obstacle | None, held: frozenset[Right]
     action = card.action
     if obstacle is None:
         card.may_repeat = checks.right_for(action.plan.need) in held
-        card.cleared = action.state == State.BLOCKED and action.reason not in (Reason.NO_GRANT, Reason.ASSISTANT_OFF)
+        card.cleared = action.state == State.BLOCKED and action.reason not in _OF_DELEGATES
     elif obstacle.reason == action.reason:
         card.remedy = advice.remedy(action)
     else:

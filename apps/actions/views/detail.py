@@ -5,6 +5,7 @@ from datetime import datetime
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from apps.actions import gate, reconciliation, stops
 from apps.actions.models import Action
@@ -28,15 +29,21 @@ def detail(request: PageRequest, action: Action) -> HttpResponse:
 
 def _timeline(action: Action) -> list[tuple[datetime, str]]:
     steps = [
-        (action.created_at, "Asked for" if action.plan.is_read else "Proposed"),
-        (action.approved_at, f"Approved by {action.approver.email}" if action.approver else "Allowed"),
-        (action.dispatched_at, "Sent to the device"),
-        (action.accepted_at, "Accepted by the device"),
-        *((stop.created_at, f"Stop requested by {stop.user.email}") for stop in action.stops.select_related("user")),
+        (action.created_at, _("Asked for") if action.plan.is_read else _("Proposed")),
+        (
+            action.approved_at,
+            _("Approved by %(who)s") % {"who": action.approver.email} if action.approver else _("Allowed"),
+        ),
+        (action.dispatched_at, _("Sent to the device")),
+        (action.accepted_at, _("Accepted by the device")),
+        *(
+            (stop.created_at, _("Stop requested by %(who)s") % {"who": stop.user.email})
+            for stop in action.stops.select_related("user")
+        ),
         (action.ended_at, action.get_state_display()),
     ]
     if finding := getattr(action, "finding", None):
-        steps.append((finding.created_at, f"Finding recorded by {finding.user.email}"))
+        steps.append((finding.created_at, _("Finding recorded by %(who)s") % {"who": finding.user.email}))
     return sorted(((moment, words) for moment, words in steps if moment), key=lambda step: step[0])
 
 
@@ -81,8 +88,11 @@ def propose_again(request: PageRequest, action: Action) -> HttpResponse:
 @page("POST")
 def ask_again(request: PageRequest, action: Action) -> HttpResponse:
     reconciliation.ask_again(action, actor=request.actor)
-    when = "The device is being asked" if action.device.online else "The device will be asked once it is online"
-    return stay(request, "action", action.id, saying=f"{when}. If it knows the ending, the card will change.")
+    if action.device.online:
+        saying = _("The device is being asked. If it knows the ending, the card will change.")
+    else:
+        saying = _("The device will be asked once it is online. If it knows the ending, the card will change.")
+    return stay(request, "action", action.id, saying=saying)
 
 
 @page("POST")

@@ -7,6 +7,7 @@ from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.timezone import now
+from django.utils.translation import gettext_lazy
 
 from apps.accounts.models import Organization
 from apps.actions.access import visible_actions
@@ -15,6 +16,7 @@ from apps.actions.views.cards import cards_of
 from apps.audit.actors import ActorKind
 from apps.devices.access import visible_devices
 from apps.grants.access import visible_requests
+from apps.grants.suggestions import waiting_suggestions
 from apps.grants.views.cards import request_cards
 from apps.portal.navigation import NEEDS_A_PERSON, inbox, inbox_count, paused_tasks
 from apps.portal.pages import PAGE_SIZE, PageRequest, page, paged, queried, show
@@ -24,10 +26,10 @@ from edge_agent.protocol.terms import OpClass
 _READS = Q(op__in=[name for name, operation in OPERATIONS.items() if operation.op_class is OpClass.READ])
 _KINDS = {"commands": ~_READS, "reads": _READS}
 _ASKERS = {
-    ActorKind.USER: "People",
-    ActorKind.ASSISTANT: "The assistant",
-    ActorKind.TASK: "Template tasks",
-    ActorKind.TOKEN: "API tokens",
+    ActorKind.USER: gettext_lazy("People"),
+    ActorKind.ASSISTANT: gettext_lazy("The assistant"),
+    ActorKind.TASK: gettext_lazy("Template tasks"),
+    ActorKind.TOKEN: gettext_lazy("API tokens"),
 }
 
 
@@ -51,6 +53,7 @@ def approvals(request: PageRequest, org: Organization) -> HttpResponse:
         "cards": sorted([*cards, *((each.request.created_at, None, each) for each in askings)], key=itemgetter(0)),
         "asked_about": sorted({each.request.device_id for each in askings}),
         "paused": paused_tasks(request.actor, org.id).order_by("name")[:PAGE_SIZE],
+        "suggestions": waiting_suggestions(request.actor, org.id)[:PAGE_SIZE],
         "more": len(waiting) > PAGE_SIZE,
         "since": int(since.timestamp() * 1000),
     }
