@@ -4,6 +4,7 @@ import pytest
 from django.contrib.contenttypes.management import create_contenttypes
 from django.db.models.signals import post_migrate
 from hypothesis import settings
+from scripts.catalogs import compile_catalogs
 
 from tests.support.model_server import ModelServer
 from tests.support.stack import Manager
@@ -11,6 +12,10 @@ from tests.support.world import World
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    compile_catalogs()
 
 
 def pytest_collection_finish():

@@ -1,4 +1,10 @@
-"""Who may see an action: whoever may see its device. One on files holds their text, so only the device's owner may."""
+"""Who may see an action: its device's owner, and admins. A member with a share sees their own.
+
+Those who may propose or approve templates there see every template command. An action on files holds their text, so it
+is for the owner, and for whoever asked while they may still read files.
+"""
+
+from functools import partial
 
 from django.db.models import Q, QuerySet
 
@@ -6,17 +12,26 @@ from apps.actions.models import Action
 from apps.actions.states import Reason, State
 from apps.audit.actors import Actor
 from apps.core.errors import find
-from apps.devices.access import devices_filter
+from apps.devices.access import Capability, overseen_filter, shared_filter
 from edge_agent.protocol.operations import OPERATIONS
 from edge_agent.protocol.terms import ResourceKind
 
 _ON_FILES = [name for name, operation in OPERATIONS.items() if operation.resources is ResourceKind.FOLDER]
+_OF_TEMPLATE = Q(op="exec", frozen_plan__basis="template")
 
 
 def visible_actions(actor: Actor) -> QuerySet[Action]:
-    not_private = Q(device__owner=actor.user_id) | ~Q(op__in=_ON_FILES)
-    rows = Action.objects.filter(devices_filter(actor, through="device__"), not_private)
+    shared, own = partial(shared_filter, actor, through="device__"), Q(user=actor.user_id)
+    by_share = (own & shared()) | (_OF_TEMPLATE & shared(Capability.CONTROL, Capability.APPROVE))
+    not_private = Q(device__owner=actor.user_id) | ~Q(op__in=_ON_FILES) | (own & shared(Capability.FILES))
+    rows = Action.objects.filter(overseen_filter(actor, through="device__", also=by_share), not_private)
     return rows.select_related("device", "approver", "finding")
+
+
+def to_decide(actor: Actor) -> QuerySet[Action]:
+    """Those whose decisions fall to this person."""
+    by_share = _OF_TEMPLATE & shared_filter(actor, Capability.APPROVE, through="device__")
+    return visible_actions(actor).filter(Q(device__owner=actor.user_id) | by_share)
 
 
 def access_action(actor: Actor, action_id: str) -> Action:

@@ -48,7 +48,9 @@ def start_conversation(device: Device, *, actor: Actor) -> Conversation:
 
 def open_conversation(device: Device, *, actor: Actor, **fields: object) -> Conversation:
     """For a caller that holds the lock, and has checked the actor."""
-    conversation = Conversation.objects.create(org_id=device.org_id, device=device, owner_id=device.owner_id, **fields)
+    conversation = Conversation.objects.create(
+        org_id=device.org_id, device=device, owner_id=actor.user_id or device.owner_id, **fields
+    )
     trail.record(Kind.CONVERSATION_STARTED, actor=actor, target=conversation, device_id=device.id)
     return conversation
 

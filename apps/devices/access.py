@@ -104,6 +104,7 @@ def live_shares() -> QuerySet[Share]:
         owner__is_active=True,
         owner__memberships__org=F("org"),
         owner__memberships__role__in=WORKERS,
+        owner__memberships__created_at__lte=F("created_at"),
     )
 
 
@@ -118,38 +119,53 @@ def _reach(shares: QuerySet[Share], only: Collection[str] | None, *columns: str)
     return found
 
 
-def shared_filter(actor: Actor, capability: Capability | None = None, *, through: str = "") -> Q:
-    """Matches the devices that are shared with the actor, or the rows that lead to them."""
-    shares = live_shares().filter(member__user=actor.user_id or "")
-    if capability:
-        shares = shares.filter(capabilities__contains=capability)
-    able = WORKERS if capability not in (None, Capability.VIEW) else (*WORKERS, Role.VIEWER)
-    named, grouped = _reach(shares.filter(member__role__in=able), None)
+def shared_filter(actor: Actor, *capabilities: Capability, through: str = "") -> Q:
+    """Matches the devices that are shared with the actor, with any of these capabilities if some are named."""
+    shares = live_shares().filter(member__user=actor.user_id or "", member__role__in=(*WORKERS, Role.VIEWER))
+    if capabilities:
+        allowing = Q(*(("capabilities__contains", name) for name in capabilities), _connector=Q.OR)
+        shares = shares.filter(allowing, member__role__in=WORKERS)
+    named, grouped = _reach(shares, None)
     return Q(**{f"{through}pk__in": named}) | Q(**{f"{through}pk__in": grouped})
 
 
-def owned_filter(actor: Actor, *, through: str = "") -> Q:
-    return Q(**{f"{through}owner": actor.user_id})
-
-
-def _filter(actor: Actor, sees_all: Collection[Role], through: str) -> Q:
+def _filter(actor: Actor, sees_all: Collection[Role], through: str, also: Q | None) -> Q:
     held = roles(actor)
     found = Q(org__in=held, **{f"{through}org__in": held}) if through else Q(org__in=held)
     whole = _orgs(held, sees_all)
     if len(whole) == len(held):
         return found
-    own = owned_filter(actor, through=through) & Q(**{f"{through}org__in": _orgs(held, WORKERS)})
-    return found & (Q(org__in=whole) | own | shared_filter(actor, through=through))
+    theirs = Q(org__in=_orgs(held, WORKERS), **{f"{through}owner": actor.user_id}) | (also or Q())
+    if through:  # What a device did for another organization stays there.
+        theirs &= Q(org=F(f"{through}org"))
+    return found & (Q(org__in=whole) | theirs)
+
+
+def overseen_filter(actor: Actor, *, through: str = "", also: Q | None = None) -> Q:
+    """Matches the devices that the actor owns or administers, or an organization's rows on them, as by `device__`."""
+    return _filter(actor, ADMINS, through, also)
 
 
 def devices_filter(actor: Actor, *, through: str = "") -> Q:
-    """Matches the devices whose history the actor may see, or an organization's rows on them, as by `device__`."""
-    return _filter(actor, ADMINS, through)
+    """Also matches those that are shared with the actor."""
+    return overseen_filter(actor, through=through, also=shared_filter(actor, through=through))
+
+
+def private_filter(actor: Actor) -> Q:
+    """For rows with a `device` and an `owner`: the actor's own, while they may still use the assistant there."""
+    may = Q(device__owner=actor.user_id) | shared_filter(actor, Capability.ASSISTANT, through="device__")
+    return since_transfer(actor) & Q(owner=actor.user_id) & may
+
+
+def since_transfer(actor: Actor) -> Q:
+    """For rows with a `device`: those made under its present owner, where the actor still works."""
+    recent = Q(device__transferred_at=None) | Q(created_at__gt=F("device__transferred_at"))
+    return recent & Q(org__in=_orgs(roles(actor), WORKERS))
 
 
 def visible_devices(actor: Actor) -> QuerySet[Device]:
     """Revoked ones too, since their history stays. Viewers and auditors see that each exists, and how it is."""
-    return Device.objects.filter(_filter(actor, (*ADMINS, Role.VIEWER, Role.AUDITOR), ""))
+    return Device.objects.filter(_filter(actor, (*ADMINS, Role.VIEWER, Role.AUDITOR), "", shared_filter(actor)))
 
 
 def access_device(actor: Actor, device_id: str) -> Device:

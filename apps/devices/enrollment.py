@@ -7,16 +7,17 @@ from django.utils.timezone import now
 from pydantic import Field
 
 from apps.accounts.access import person, require_person, role_in
-from apps.accounts.models import ADMINS, Organization
+from apps.accounts.models import ADMINS, WORKERS, Organization
 from apps.audit import trail
 from apps.audit.actors import Actor, Surface
 from apps.audit.kinds import Kind
 from apps.core import keys, live
-from apps.core.errors import Conflict, Forbidden
+from apps.core.errors import Conflict, Forbidden, Invalid
 from apps.core.ids import new_secret, text_digest
 from apps.core.text import one_line
+from apps.devices import groups
 from apps.devices.models import Device, EnrollmentToken
-from edge_agent.protocol.base import Strict
+from edge_agent.protocol.base import Id, Strict
 from edge_agent.protocol.enrollment import KEY_REVOKED, OTHER_MANAGER, EnrollRequest
 from edge_agent.protocol.signatures import Purpose, verify
 
@@ -24,6 +25,7 @@ from edge_agent.protocol.signatures import Purpose, verify
 class NewEnrollmentToken(Strict):
     uses: int = Field(1, ge=1, le=100_000)
     expires_in_s: int = Field(3600, ge=1, le=90 * 86_400)
+    group: Id | None = Field(None, description="The group that its devices are put in.")
 
 
 def enrollment_tokens(actor: Actor, org: Organization) -> QuerySet[EnrollmentToken]:
@@ -35,11 +37,16 @@ def create_enrollment_token(
     org: Organization, given: NewEnrollmentToken, *, actor: Actor
 ) -> tuple[EnrollmentToken, str]:
     require_person(actor, "make an enrolment token")
+    if role_in(actor, org.id) not in WORKERS:
+        raise Forbidden("Only owners, admins and operators can add devices.")
     secret = new_secret("enr")
     with trail.changing(org.id):
+        if given.group and not org.groups.filter(pk=given.group).exists():
+            raise Invalid.of({"group": ["is not a group of this organization"]})
         token = EnrollmentToken.objects.create(
             org=org,
             owner_id=actor.id,
+            group_id=given.group,
             digest=text_digest(secret),
             uses=given.uses,
             expires_at=now() + timedelta(seconds=given.expires_in_s),
@@ -84,6 +91,8 @@ def enroll(request: EnrollRequest) -> Device:
             owner=token.owner_id,
             token=token.id,
         )
+        if token.group:
+            groups.put_in(token.group, [device], actor=device.actor)
         live.changed(*device.topics)
     return device
 
@@ -102,7 +111,7 @@ def _again(device: Device, token: EnrollmentToken) -> Device:
 def _spend(token: EnrollmentToken) -> None:
     token.refresh_from_db()
     again = "Get a new line from Add device."
-    if token.revoked_at or role_in(person(token.owner, Surface.SYSTEM), token.org_id) is None:
+    if token.revoked_at or role_in(person(token.owner, Surface.SYSTEM), token.org_id) not in WORKERS:
         raise Forbidden(f"That token was revoked. {again}", code="token_revoked")
     if token.expires_at <= now():
         raise Forbidden(f"That token has expired. {again}", code="token_expired")

@@ -14,6 +14,7 @@ class EnrollmentToken(models.Model):
     org = models.ForeignKey(Organization, models.CASCADE)
     owner = models.ForeignKey(User, models.CASCADE, help_text="Will own the devices that join with it.")
     digest = models.CharField(max_length=64, unique=True)
+    group = models.ForeignKey("Group", models.SET_NULL, null=True, help_text="Where its devices go.")
     uses = models.PositiveIntegerField()
     used = models.PositiveIntegerField(default=0)
     created_at = models.DateTimeField(default=now)
@@ -37,6 +38,7 @@ class Device(models.Model):
     enrolled_with = models.ForeignKey(EnrollmentToken, models.SET_NULL, null=True, related_name="devices")
     created_at = models.DateTimeField(default=now)
     revoked_at = models.DateTimeField(null=True)
+    transferred_at = models.DateTimeField(null=True, help_text="When its present owner got it from another.")
     panic_at = models.DateTimeField(null=True)
     cloned_at = models.DateTimeField(null=True)
     assistant_enabled = models.BooleanField(default=True, help_text="Off, neither the assistant nor a task reaches it.")
@@ -173,6 +175,11 @@ class Link(models.Model):
     ledger_id = models.CharField(max_length=32)
     ledger_epoch = models.PositiveIntegerField()
     alive_beside = models.CharField(max_length=32, default="", help_text="The link it has answered a probe about.")
+
+
+def access_topic(org_id: str) -> str:
+    """Groups or shares have changed."""
+    return f"{org_id}.access"
 
 
 def link_topic(device_id: str) -> str:

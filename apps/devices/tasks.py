@@ -1,14 +1,21 @@
 from django.utils.timezone import now
 
 from apps.core import jobs
-from apps.devices import presence
-from apps.devices.models import Device, Link
+from apps.devices import presence, sharing
+from apps.devices.models import Device, Link, Share
 
 
 @jobs.scan(every_s=2)
 def expire_links() -> None:
     lapsed = Link.objects.filter(lease_until__lte=now()).values_list("device", flat=True)
     jobs.each(lapsed[: jobs.BATCH], presence.expire_links)
+
+
+@jobs.scan(every_s=10)
+def expire_shares() -> None:
+    """A share gives nothing once it has expired. This records its end, and tells open pages."""
+    lapsed = Share.objects.filter(expires_at__lte=now()).values_list("pk", flat=True)
+    jobs.each(lapsed[: jobs.BATCH], sharing.expire)
 
 
 @jobs.RESETS.append

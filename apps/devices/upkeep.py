@@ -13,6 +13,7 @@ from apps.core.text import Name
 from apps.devices import presence
 from apps.devices.access import Right, require
 from apps.devices.models import Device, link_topic
+from apps.devices.tags import TagNames, set_tags
 from edge_agent.protocol.base import Strict
 
 DEVICE_REVOKED = "device revoked"
@@ -21,6 +22,7 @@ DEVICE_REVOKED = "device revoked"
 class DeviceChange(Strict):
     name: Name | None = None
     assistant_enabled: bool | None = None
+    tags: TagNames | None = None
 
 
 def change_device(device: Device, given: DeviceChange, *, actor: Actor) -> None:
@@ -33,6 +35,8 @@ def change_device(device: Device, given: DeviceChange, *, actor: Actor) -> None:
         on = given.assistant_enabled
         if on is not None and row.exclude(assistant_enabled=on).update(assistant_enabled=on):
             trail.record(Kind.DEVICE_ASSISTANT_SWITCHED, actor=actor, target=device, device_id=device.id, on=on)
+        if given.tags is not None:
+            set_tags(device, given.tags, actor=actor)
         live.changed(f"{device.id}.readiness", *device.topics)
 
 

@@ -74,7 +74,7 @@ def open_request(
     request = PermissionRequest.objects.create(
         org_id=device.org_id,
         device=device,
-        owner_id=device.owner_id,
+        owner_id=actor.user_id or device.owner_id,
         asked=[item.as_json() for item in items],
         reason=ask.reason,
         policy_version=policy_of(device.org_id).version,
@@ -184,7 +184,7 @@ def _grant(request: PermissionRequest, item: Item) -> Grant:
     return Grant(
         org_id=request.org_id,
         device_id=request.device_id,
-        owner_id=request.owner_id,
+        owner_id=request.device.owner_id,
         holder_id=request.run_id or request.conversation_id,
         request=request,
         operations=item.operations,

@@ -9,7 +9,7 @@ from django.urls import reverse
 
 from apps.accounts.access import memberships
 from apps.accounts.models import ADMINS, AUDIT_READERS, WORKERS, Membership
-from apps.actions.access import UNRECONCILED, visible_actions
+from apps.actions.access import UNRECONCILED, to_decide
 from apps.actions.models import Action
 from apps.actions.states import State
 from apps.audit.actors import Actor
@@ -84,8 +84,7 @@ def own_memberships(request: HttpRequest, actor: Actor) -> list[Membership]:
 
 
 def inbox(actor: Actor, org_id: str) -> QuerySet[Action]:
-    """The actions whose decisions fall to this person."""
-    return visible_actions(actor).filter(org=org_id, device__owner=actor.user_id)
+    return to_decide(actor).filter(org=org_id)
 
 
 def paused_tasks(actor: Actor, org_id: str) -> QuerySet[Task]:
@@ -96,6 +95,8 @@ def paused_tasks(actor: Actor, org_id: str) -> QuerySet[Task]:
 def inbox_count(actor: Actor, org_id: str) -> int:
     waiting = inbox(actor, org_id).filter(state__in=(State.PROPOSED, State.UNKNOWN))
     count: int = waiting.aggregate(count=Count("pk", filter=NEEDS_A_PERSON))["count"]
-    requests = visible_requests(actor).filter(org=org_id, state=PermissionRequest.State.PENDING)
+    requests = visible_requests(actor).filter(
+        org=org_id, state=PermissionRequest.State.PENDING, device__owner=actor.user_id
+    )
     # An unknown outcome is counted once, as its action.
     return count + requests.count() + paused_tasks(actor, org_id).exclude(reason=Task.Reason.UNKNOWN_OUTCOME).count()

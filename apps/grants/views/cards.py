@@ -34,12 +34,24 @@ class RequestCard:
     request: PermissionRequest
     lines: list[Line]
     run: Run | None
+    may_decide: bool
+    # Or else it comes from the conversation of a member with a share.
+    own: bool
 
 
 def request_cards(actor: Actor, requests: Iterable[PermissionRequest]) -> list[RequestCard]:
     listed = list(requests)
     runs = visible_runs(actor).in_bulk({request.run_id for request in listed} - {""})
-    return [RequestCard(request, _lines(request), runs.get(request.run_id)) for request in listed]
+    return [
+        RequestCard(
+            request,
+            _lines(request),
+            runs.get(request.run_id),
+            may_decide=request.device.owner_id == actor.user_id,
+            own=request.owner_id == actor.user_id,
+        )
+        for request in listed
+    ]
 
 
 def _lines(request: PermissionRequest) -> list[Line]:

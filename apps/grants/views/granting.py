@@ -24,6 +24,8 @@ def decide(request: PageRequest, asked: PermissionRequest) -> HttpResponse:
     items = [_verdict(request, f"items.{position}", item) for position, item in enumerate(asked.items)]
     decision = parse(requests.Decision, {"revision": request.POST.get("revision"), "items": items})
     requests.decide(asked, decision, actor=request.actor)
+    if asked.owner_id != request.actor.user_id:
+        return stay(request, "approvals", asked.org_id)
     return stay(request, "conversation", asked.conversation_id)
 
 
