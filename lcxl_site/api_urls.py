@@ -6,7 +6,7 @@ from drf_spectacular.views import SpectacularAPIView
 from apps.actions import api as actions
 from apps.assistant import api as assistant
 from apps.connections import api as connections
-from apps.devices import api as devices
+from apps.devices.api import devices
 from apps.grants import api as grants
 from apps.notifications import api as notifications
 from apps.portal import converters, health  # noqa: F401

@@ -4,8 +4,8 @@ import pytest
 from django.contrib.contenttypes.management import create_contenttypes
 from django.db.models.signals import post_migrate
 from hypothesis import settings
-from scripts.catalogs import compile_catalogs
 
+from scripts.catalogs import compile_catalogs
 from tests.support.model_server import ModelServer
 from tests.support.stack import Manager
 from tests.support.world import World

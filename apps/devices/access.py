@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from apps.accounts.access import roles
-from apps.accounts.models import ADMINS, WORKERS, Role
+from apps.accounts.models import ADMINS, WORKERS, Membership, Role
 from apps.audit.actors import Actor, ActorKind, Surface
 from apps.core.errors import Forbidden, find
 from apps.devices.models import Device, Group, Share
@@ -95,6 +95,11 @@ _WITHOUT_FREE_FORM = (*_OF_TASKS, Surface.FLEET)
 
 def _orgs(held: dict[str, Role], among: Collection[Role]) -> list[str]:
     return [org_id for org_id, role in held.items() if role in among]
+
+
+def owners_in_place() -> QuerySet[Membership]:
+    """The members who can own a device."""
+    return Membership.objects.filter(role__in=WORKERS, user__is_active=True)
 
 
 def live_shares() -> QuerySet[Share]:

@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.timezone import now
 from pydantic import BaseModel, Field, StringConstraints
 
 from apps.core.text import one_line
+from apps.devices.access import owners_in_place
 from apps.devices.models import Device, Tag
 from edge_agent.protocol.base import Id, NoNul
 
@@ -20,6 +21,7 @@ class Search(BaseModel):
     tag: _Text = ""
     owner: Id | None = None
     online: bool | None = None
+    orphaned: bool = Field(False, description="Only those whose owner has left, or can no longer own devices.")
     revoked: bool = False
 
     def narrow(self, devices: QuerySet[Device]) -> QuerySet[Device]:
@@ -34,5 +36,7 @@ class Search(BaseModel):
         if self.online is not None:
             online = Q(online_until__gt=now())
             found &= online if self.online else ~online
+        if self.orphaned:
+            found &= ~Exists(owners_in_place().filter(org=OuterRef("org"), user=OuterRef("owner")))
         exactly = {"groups": self.group, "tags__name": one_line(self.tag).lower(), "owner": self.owner}
         return devices.filter(found, **{name: value for name, value in exactly.items() if value})

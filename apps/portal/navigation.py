@@ -50,6 +50,7 @@ DEVICE_TABS = (
     Entry("Files", "folder", "files", Right.FILES),
     Entry("Inspect", "list-search", "inspect", Right.READ),
     Entry("Run", "player-play", "run", Right.TEMPLATE),
+    Entry("Access", "users", "device-access"),
 )
 SETTINGS = (
     Entry("Model", "sparkles", "model", ADMIN),
@@ -72,7 +73,7 @@ def links(entries: tuple[Entry, ...], row_id: str, held: Collection[str]) -> lis
 def section_of(request: HttpRequest) -> str:
     """The main entry that a page belongs under, which its route names by the first word that is one."""
     route = request.resolver_match.route if request.resolver_match else ""
-    words = route.replace("conversations", "devices").split("/") if route else ["devices"]
+    words = route.replace("conversations", "devices").replace("groups", "devices").split("/") if route else ["devices"]
     return next((word for word in words if any(entry.route == word for entry in MAIN)), "")
 
 

@@ -10,6 +10,7 @@ from apps.accounts.models import Organization
 from apps.core.errors import find, parse
 from apps.devices import enrollment
 from apps.devices.access import visible_devices
+from apps.devices.groups import groups_of
 from apps.devices.installer import install_line
 from apps.portal.addresses import public_url
 from apps.portal.pages import PAGE_SIZE, PageRequest, made_once, page, paged, posted, show, stay
@@ -25,13 +26,15 @@ def add_device(request: PageRequest, org: Organization) -> HttpResponse:
     context = {
         "org": org,
         "page": paged(request, usable.select_related("owner").order_by("-created_at")),
+        "groups": groups_of(request.actor, org),
+        "chosen_group": request.GET.get("group"),
         "local_only": settings.LOOPBACK_ONLY and not settings.PUBLIC_URL,
     }
     return show(request, "devices/add.html", "devices/_tokens.html", context)
 
 
 def _issue(request: PageRequest, org: Organization) -> HttpResponse:
-    given = parse(enrollment.NewEnrollmentToken, posted(request, "uses", "expires_in_s"))
+    given = parse(enrollment.NewEnrollmentToken, posted(request, "uses", "expires_in_s", "group"))
 
     def create() -> str:
         token, secret = enrollment.create_enrollment_token(org, given, actor=request.actor)

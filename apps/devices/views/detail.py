@@ -14,6 +14,7 @@ from apps.core.text import visible
 from apps.devices import upkeep
 from apps.devices.access import rights
 from apps.devices.models import Device
+from apps.devices.tags import typed_tags
 from apps.grants.policy import policy_of
 from apps.portal.navigation import DEVICE_TABS, links
 from apps.portal.pages import PageRequest, go, page, posted, show, stay
@@ -56,9 +57,10 @@ def overview(request: PageRequest, device: Device) -> HttpResponse:
 
 @page("POST")
 def change(request: PageRequest, device: Device) -> HttpResponse:
-    upkeep.change_device(
-        device, parse(upkeep.DeviceChange, posted(request, "name", "assistant_enabled")), actor=request.actor
-    )
+    given = posted(request, "name", "assistant_enabled")
+    if "tags" in request.POST:
+        given["tags"] = typed_tags(request.POST["tags"])
+    upkeep.change_device(device, parse(upkeep.DeviceChange, given), actor=request.actor)
     return stay(request, "device", device.id)
 
 

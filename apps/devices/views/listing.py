@@ -1,17 +1,25 @@
+from typing import Any
+
 from django.db.models import Count, Q
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.timezone import now
 
 from apps.accounts.access import role_in
-from apps.accounts.models import ADMINS, Organization
+from apps.accounts.models import ADMINS, WORKERS, Organization
 from apps.assistant.connections import model_settings
+from apps.core.errors import parse
 from apps.devices.access import visible_devices
+from apps.devices.groups import groups_of
+from apps.devices.models import Tag
+from apps.devices.search import Search
+from apps.devices.views.selection import heirs
 from apps.portal.navigation import own_memberships
 from apps.portal.pages import PageRequest, page, paged, queried, show
 
 # Watching a device makes it report every 2 s. The rest of a long list moves at the pace of ordinary heartbeats.
 WATCHED = 10
+MAX_TAG_CHOICES = 200
 
 
 @page("GET")
@@ -27,21 +35,39 @@ def devices(request: PageRequest, org: Organization) -> HttpResponse:
 
 
 def _listing(request: PageRequest, org: Organization) -> HttpResponse:
-    wanted = queried(request)
-    online, current = Q(online_until__gt=now()), Q(revoked_at=None)
-    filters = {"online": current & online, "offline": current & ~online, "revoked": ~current}
-    rows = visible_devices(request.actor).filter(org=org)
-    found = rows.filter(filters.get(wanted.get("show", ""), current), name__icontains=wanted.get("q", "")[:100])
-    listed = paged(request, found.order_by("name", "created_at"))
-    context = {
+    context = table(request, org, queried(request))
+    if not request.htmx:
+        tagged = Tag.objects.filter(device__in=visible_devices(request.actor).filter(org=org, revoked_at=None))
+        names = tagged.order_by("name").values_list("name", flat=True).distinct()[:MAX_TAG_CHOICES]
+        context |= selection_choices(request, org) | {"tags": [(name, name) for name in names]}
+        context["needs_model"] = model_settings(org.id) is None and context["is_admin"]
+    return show(request, "devices/list.html", "devices/_list.html", context)
+
+
+def selection_choices(request: PageRequest, org: Organization) -> dict[str, Any]:
+    """The context of devices/_selection.html."""
+    return {"groups": groups_of(request.actor, org).values_list("id", "name"), "heirs": heirs(request.actor, org.id)}
+
+
+def table(request: PageRequest, org: Organization, wanted: dict[str, str]) -> dict[str, Any]:
+    """The context of devices/_list.html."""
+    shows: dict[str, dict[str, object]] = {
+        "online": {"online": True},
+        "offline": {"online": False},
+        "revoked": {"revoked": True},
+        "orphaned": {"orphaned": True},
+        "mine": {"owner": request.actor.user_id},
+    }
+    search = parse(Search, wanted | {"q": wanted.get("q", "")[:100]} | shows.get(wanted.get("show", ""), {}))
+    found = search.narrow(visible_devices(request.actor).filter(org=org))
+    listed = paged(request, found.order_by("name", "created_at").prefetch_related("tags", "groups"))
+    role = role_in(request.actor, org.id)
+    return {
         "org": org,
+        "is_admin": role in ADMINS,
         "page": listed,
         "wanted": wanted,
-        "counts": rows.aggregate(
-            ever=Count("pk"), current=Count("pk", filter=current), online=Count("pk", filter=filters["online"])
-        ),
+        "may_select": role in WORKERS and not search.revoked,
+        "counts": found.aggregate(current=Count("pk"), online=Count("pk", filter=Q(online_until__gt=now()))),
         "watched": [device.id for device in listed.rows if device.online][:WATCHED],
     }
-    if not request.htmx:
-        context["needs_model"] = model_settings(org.id) is None and role_in(request.actor, org.id) in ADMINS
-    return show(request, "devices/list.html", "devices/_list.html", context)

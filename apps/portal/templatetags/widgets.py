@@ -84,6 +84,7 @@ def shell_of(request: HttpRequest) -> dict[str, Any]:
         "main": navigation.links(navigation.MAIN, org.id, held),
         "settings": navigation.links(navigation.SETTINGS, org.id, held),
         "is_admin": navigation.ADMIN in held,
+        "is_worker": navigation.WORKER in held,
         "section": navigation.section_of(request),
         "waiting": navigation.inbox_count(actor, org.id),
     }

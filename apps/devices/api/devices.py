@@ -1,7 +1,7 @@
 from datetime import datetime
 
 from allauth.account.adapter import get_adapter
-from pydantic import BaseModel, Field
+from pydantic import Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -12,6 +12,7 @@ from apps.core import keys, limits
 from apps.core.errors import find
 from apps.devices import enrollment, models, upkeep
 from apps.devices.access import access_device, visible_devices
+from apps.devices.search import Search
 from apps.portal.api import ApiView, Empty, Reply, endpoint, respond
 from edge_agent.protocol.base import Id
 from edge_agent.protocol.enrollment import EnrollReply, EnrollRequest
@@ -26,6 +27,8 @@ class Device(Reply):
     org: str
     owner: str
     name: str
+    tags: list[str]
+    groups: list[str]
     online: bool
     ceiling: Mode
     locked: bool
@@ -48,6 +51,8 @@ def shown(device: models.Device) -> Device:
         org=device.org_id,
         owner=device.owner_id,
         name=device.name,
+        tags=[tag.name for tag in device.tags.all()],
+        groups=sorted(group.id for group in device.groups.all()),
         online=device.online,
         ceiling=readiness.ceiling if readiness else Mode.SUGGEST,
         locked=bool(readiness and readiness.locked),
@@ -64,16 +69,15 @@ def shown(device: models.Device) -> Device:
     )
 
 
-class DeviceFilter(BaseModel):
+class DeviceFilter(Search):
     org: Id | None = None
-    revoked: bool = False
 
 
 class Devices(ApiView):
     @endpoint("List devices", query=DeviceFilter, reply=Device, lists=True)
     def get(self, request: Request) -> Response:
         wanted = self.query(DeviceFilter)
-        rows = visible_devices(self.actor).filter(revoked_at__isnull=not wanted.revoked)
+        rows = wanted.narrow(visible_devices(self.actor)).prefetch_related("tags", "groups")
         return self.page(rows.filter(org=wanted.org) if wanted.org else rows, shown, "created_at")
 
 
@@ -132,6 +136,7 @@ class Resume(_DeviceView):
 class EnrollmentToken(Reply):
     id: str
     owner_id: str
+    group_id: str | None
     uses: int
     used: int
     created_at: datetime

@@ -1,0 +1,1 @@
+"""REST routes of devices, their groups and their shares."""
