@@ -1,16 +1,38 @@
-"""Routes of organizations, their members and their API tokens."""
+"""Routes of organizations, their members and API tokens, and of the instance's operator."""
 
 from django.urls import URLPattern, include, path
 
-from apps.accounts import api
+from apps.accounts.api import invitations as invitations_api
+from apps.accounts.api import members as members_api
+from apps.accounts.api import organizations as organizations_api
+from apps.accounts.api import tenants as tenants_api
+from apps.accounts.api import tokens as tokens_api
 from apps.accounts.views import organizations, tokens
 from apps.portal import converters  # noqa: F401
 
 v1: list[URLPattern] = [
-    path("me/", api.Me.as_view()),
-    path("orgs/", api.Organizations.as_view()),
-    path("orgs/<id:org_id>/api-tokens/", api.ApiTokens.as_view()),
-    path("orgs/<id:org_id>/api-tokens/<id:token_id>/revoke/", api.RevokeApiToken.as_view()),
+    path("me/", organizations_api.Me.as_view()),
+    path("orgs/", organizations_api.Organizations.as_view()),
+    path("orgs/<id:org_id>/", organizations_api.OneOrganization.as_view()),
+    path("orgs/<id:org_id>/members/", members_api.Members.as_view()),
+    path("orgs/<id:org_id>/members/<id:user_id>/", members_api.OneMember.as_view()),
+    path("orgs/<id:org_id>/invitations/", invitations_api.Invitations.as_view()),
+    path("orgs/<id:org_id>/invitations/<id:invitation_id>/revoke/", invitations_api.RevokeInvitation.as_view()),
+    path("invitations/accept/", invitations_api.AcceptInvitation.as_view()),
+    path("orgs/<id:org_id>/api-tokens/", tokens_api.ApiTokens.as_view()),
+    path("orgs/<id:org_id>/api-tokens/<id:token_id>/revoke/", tokens_api.RevokeApiToken.as_view()),
+    path("instance/", tenants_api.Settings.as_view()),
+    path("instance/orgs/", tenants_api.Tenants.as_view()),
+    path("instance/orgs/<id:tenant_id>/", tenants_api.OneTenant.as_view()),
+    path("instance/orgs/<id:tenant_id>/quotas/", tenants_api.TenantQuotas.as_view()),
+    path("instance/orgs/<id:tenant_id>/first-owner/", tenants_api.InviteFirstOwner.as_view()),
+    path("instance/orgs/<id:tenant_id>/suspend/", tenants_api.Suspend.as_view()),
+    path("instance/orgs/<id:tenant_id>/resume/", tenants_api.Resume.as_view()),
+    path("instance/accounts/", tenants_api.Accounts.as_view()),
+    path("instance/accounts/<id:account_id>/deactivate/", tenants_api.Deactivate.as_view()),
+    path("instance/accounts/<id:account_id>/activate/", tenants_api.Activate.as_view()),
+    path("instance/accounts/<id:account_id>/confirm-address/", tenants_api.ConfirmAddress.as_view()),
+    path("instance/accounts/<id:account_id>/release-address/", tenants_api.ReleaseAddress.as_view()),
 ]
 pages: list[URLPattern] = [
     path("setup/<str:token>/", organizations.set_up, name="set-up"),

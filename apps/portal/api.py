@@ -29,6 +29,7 @@ from apps.portal.addresses import public_url
 from apps.portal.authentication import TokenHolder
 from apps.portal.failures import TOO_LARGE
 from apps.portal.idempotency import once
+from apps.portal.scopes import require_scope
 from edge_agent.protocol.base import Strict
 
 MAX_WAIT_S = 300
@@ -108,7 +109,7 @@ def respond(reply: BaseModel, status: int = 200) -> Response:
 
 def error_reply(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, Refusal):
-        response = respond(Error(code=error.code, detail=error.detail, fields=error.fields), error.status)
+        response = respond(Error(**error.shown()), error.status)
         if error.code == "rate_limited":
             response["Retry-After"] = str(60 - int(time.time()) % 60)
         return response
@@ -132,6 +133,12 @@ class ApiView(APIView):
 
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         return super().perform_content_negotiation(request, force=True)
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        user: Any = request.user
+        if isinstance(user, TokenHolder) and user.scopes is not None:
+            require_scope(user.scopes, request.method or "", request.resolver_match.route)
 
     def check_throttles(self, request: Request) -> None:
         if request.user.is_authenticated:

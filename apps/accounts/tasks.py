@@ -1,0 +1,35 @@
+from django.core.mail import EmailMessage
+from django.db.models import F
+from django.utils.timezone import now
+
+from apps.accounts import invitation_mail, invitations, members
+from apps.accounts.models import WORKERS, Invitation, Role
+from apps.audit.actors import Actor
+from apps.core import jobs
+from apps.devices.enrollment import revoke_enrollment_token
+from apps.devices.models import EnrollmentToken
+
+
+@jobs.job(invitations.MAIL_QUEUED)
+def mail_invitation(invitation_id: str) -> None:
+    if letter := invitation_mail.claim(invitation_id):
+        invitation, problem = letter.invitation, ""
+        try:
+            EmailMessage(f"[LCXL] {letter.subject}", letter.body, to=[invitation.mailed_to]).send()
+        except OSError:
+            problem = "The mail server did not take the message."
+        invitation_mail.settle(letter, problem)
+
+
+@jobs.scan(every_s=10)
+def mail_invitations() -> None:
+    queued = Invitation.objects.filter(mail=Invitation.Mail.QUEUED).values_list("pk", flat=True)
+    jobs.each(queued[: jobs.BATCH], mail_invitation)
+
+
+@members.WITHDRAWALS.append
+def revoke_enrollment_tokens(org_id: str, user_id: str, role: Role | None, actor: Actor) -> None:
+    if role not in WORKERS:
+        usable = EnrollmentToken.objects.filter(revoked_at=None, expires_at__gt=now(), used__lt=F("uses"))
+        for token in usable.filter(org=org_id, owner=user_id):
+            revoke_enrollment_token(token, actor=actor)
