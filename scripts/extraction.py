@@ -45,7 +45,7 @@ _NOT_ON_PAGES = re.compile(
     r"|devices/(agent_wheel|enrollment|presence))\.py|edge_agent/(protocol/operations|connections/notices)\.py"
 )
 # What these say goes straight from the device to a script, which knows only sentences without values.
-_TO_SCRIPTS = re.compile(r"edge_agent/(transfers|desktop|files/(access|drafts|moving)|terminal)\b")
+_TO_SCRIPTS = re.compile(r"edge_agent/(transfers|desktop/(?!worker/__main__)|files/(access|drafts|moving)|terminal)")
 _FROM_ELSEWHERE = ROOT / "locale" / "from-elsewhere.txt"
 
 

@@ -1,5 +1,6 @@
 from django.db import models
 from django.utils.timezone import now
+from django.utils.translation import gettext_lazy
 
 from apps.accounts.models import Organization
 from apps.core.ids import id_field
@@ -7,8 +8,8 @@ from apps.core.ids import id_field
 
 class Channel(models.Model):
     class Kind(models.TextChoices):
-        EMAIL = "email", "Email"
-        WEBHOOK = "webhook", "Webhook"
+        EMAIL = "email", gettext_lazy("Email")
+        WEBHOOK = "webhook", gettext_lazy("Webhook")
 
     id = id_field("chan")
     org = models.ForeignKey(Organization, models.CASCADE)
@@ -28,9 +29,9 @@ class Delivery(models.Model):
     """One message to one recipient. It may arrive twice, with the same id, but is not lost."""
 
     class State(models.TextChoices):
-        PENDING = "pending", "Being sent"
-        SENT = "sent", "Sent"
-        FAILED = "failed", "Given up"
+        PENDING = "pending", gettext_lazy("Being sent")
+        SENT = "sent", gettext_lazy("Sent")
+        FAILED = "failed", gettext_lazy("Given up")
 
     id = id_field("msg")
     org = models.ForeignKey(Organization, models.CASCADE, db_index=False)

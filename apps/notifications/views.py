@@ -1,6 +1,7 @@
 from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import Organization
 from apps.core.errors import Conflict, find, parse
@@ -40,10 +41,10 @@ def try_channel(request: PageRequest, org: Organization, channel_id: str) -> Htt
     channel = find(channels.access_channels(request.actor, org.id), channel_id)
     if problem := channels.try_channel(channel, actor=request.actor):
         raise Conflict(problem, code="not_delivered")
-    return stay(request, "notifications", org.id, saying="The test message was accepted.")
+    return stay(request, "notifications", org.id, saying=_("The test message was accepted."))
 
 
 @page("POST")
 def remove(request: PageRequest, org: Organization, channel_id: str) -> HttpResponse:
     channels.remove_channel(find(channels.access_channels(request.actor, org.id), channel_id), actor=request.actor)
-    return stay(request, "notifications", org.id, saying="The channel was removed.")
+    return stay(request, "notifications", org.id, saying=_("The channel was removed."))

@@ -1,4 +1,4 @@
-"""When a schedule falls due. Pure."""
+"""When a schedule falls due, and how to say so."""
 
 import re
 from collections.abc import Iterator
@@ -9,6 +9,10 @@ from typing import Annotated
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
+from django.conf import settings
+from django.utils.dates import WEEKDAYS_ABBR
+from django.utils.translation import get_language
+from django.utils.translation import gettext as _
 from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
 from edge_agent.protocol.base import lowered
@@ -104,7 +108,38 @@ def fold(cron: str, zone: str, first: datetime, until: datetime) -> tuple[dateti
     return latest, len(later)
 
 
+def _in_other_words(cron: str) -> str:
+    """cronsim explains only in English. Other languages get what the form can make, and the rest as cron."""
+    match [int(field) if field.isdecimal() else field for field in cron.split()]:
+        case ["*", "*", "*", "*", "*"]:
+            return _("Every minute")
+        case [str(step), "*", "*", "*", "*"] if re.fullmatch(r"\*/(2|3|4|5|6|10|12|15|20|30)", step):
+            return _("Every %(count)s minutes") % {"count": step[2:]}
+        case [int(minute), "*", "*", "*", "*"]:
+            return _("Every hour, at minute %(minute)s") % {"minute": minute}
+        case [int(minute), str(step), "*", "*", "*"] if re.fullmatch(r"\*/(2|3|4|6|8|12)", step):
+            return _("Every %(count)s hours from midnight, at minute %(minute)s") % {
+                "count": step[2:],
+                "minute": minute,
+            }
+        case [int(minute), int(hour), day, "*", weekdays]:
+            values = {"time": f"{hour:02}:{minute:02}", "day": day}
+            if day == weekdays == "*":
+                return _("Every day at %(time)s") % values
+            if weekdays == "*" and day == "L":
+                return _("On the last day of each month at %(time)s") % values
+            if weekdays == "*" and isinstance(day, int):
+                return _("On day %(day)s of each month at %(time)s") % values
+            if day == "*" and re.fullmatch(r"[0-7](,[0-7])*", str(weekdays)):
+                numbers = sorted({(int(number) - 1) % 7 for number in str(weekdays).split(",")})
+                names = ", ".join(str(WEEKDAYS_ABBR[number]) for number in numbers)
+                return _("Every %(weekdays)s at %(time)s") % (values | {"weekdays": names})
+    return _("By the cron expression %(cron)s") % {"cron": cron}
+
+
 def in_words(cron: str) -> str:
+    if get_language() not in (None, settings.LANGUAGE_CODE):
+        return _in_other_words(cron)
     words: str = CronSim(cron, datetime(2025, 1, 1, tzinfo=UTC)).explain()
     # cronsim ends every number that it doesn't spell out in "th".
     return re.sub(r"(?<=[2-9])([123])th\b", lambda found: {"1": "1st", "2": "2nd", "3": "3rd"}[found[1]], words)

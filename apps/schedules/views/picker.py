@@ -6,6 +6,8 @@ from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from django.http import QueryDict
+from django.utils import dates
+from django.utils.translation import gettext_lazy, gettext_noop
 from pydantic import BaseModel, Field
 
 from apps.core.errors import Invalid, parse
@@ -13,25 +15,25 @@ from apps.schedules.models import Task
 from apps.schedules.timing import Cron, Moment, Zone
 
 REPEATS = {
-    "once": "Once",
-    "minutes": "Every few minutes",
-    "hours": "Every few hours",
-    "daily": "Daily",
-    "weekly": "On chosen weekdays",
-    "monthly": "Monthly",
-    "cron": "Cron expression",
+    "once": gettext_lazy("Once"),
+    "minutes": gettext_lazy("Every few minutes"),
+    "hours": gettext_lazy("Every few hours"),
+    "daily": gettext_lazy("Daily"),
+    "weekly": gettext_lazy("On chosen weekdays"),
+    "monthly": gettext_lazy("Monthly"),
+    "cron": gettext_lazy("Cron expression"),
 }
 # Cron counts from the top of each hour or day, so only these steps give even gaps.
 MINUTES = (1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30)
 HOURS = (1, 2, 3, 4, 6, 8, 12)
-WEEKDAYS = {1: "Monday", 2: "Tuesday", 3: "Wednesday", 4: "Thursday", 5: "Friday", 6: "Saturday", 0: "Sunday"}
+WEEKDAYS = {(number + 1) % 7: name for number, name in dates.WEEKDAYS.items()}  # Cron counts from Sunday.
 
 _NEEDS = {
-    "once": {"at": "choose a date and a time"},
-    "daily": {"time": "choose a time"},
-    "weekly": {"weekdays": "choose at least one day", "time": "choose a time"},
-    "monthly": {"time": "choose a time"},
-    "cron": {"cron": "write a cron expression"},
+    "once": {"at": gettext_noop("choose a date and a time")},
+    "daily": {"time": gettext_noop("choose a time")},
+    "weekly": {"weekdays": gettext_noop("choose at least one day"), "time": gettext_noop("choose a time")},
+    "monthly": {"time": gettext_noop("choose a time")},
+    "cron": {"cron": gettext_noop("write a cron expression")},
 }
 _AT_A_TIME = r"(?P<minute>\d+) (?P<hour>\d+)"
 _SHAPES = {
