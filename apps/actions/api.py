@@ -73,6 +73,7 @@ class Action(Reply):
     grant: str | None
     conversation: str | None
     run: str | None
+    fleet_run: str | None
     created_at: datetime
     expires_at: datetime | None = Field(description="For a proposal: when it can no longer be approved.")
     approved_at: datetime | None
@@ -97,6 +98,7 @@ def shown(action: models.Action) -> Action:
         "approver": action.approver_id,
         "conversation": action.conversation_id or None,
         "run": action.run_id or None,
+        "fleet_run": action.fleet_run_id or None,
         "grant": action.grant_id,
         "expires_at": action.due_at if action.state == State.PROPOSED else None,
     }

@@ -1,5 +1,6 @@
 """What the gate asks of an action: when it is proposed, when it is approved, and just before it is sent."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from pydantic import ValidationError
@@ -7,19 +8,20 @@ from pydantic import ValidationError
 from apps.actions.models import Action
 from apps.actions.states import Reason
 from apps.audit.actors import Actor, ActorKind, Surface
+from apps.blocklist.rules import blocked_by
 from apps.core.errors import Conflict, Invalid, Refusal, parse
 from apps.devices.access import Right, rights
 from apps.devices.models import Device
 from apps.grants import uses
 from apps.grants.models import Policy
 from apps.grants.policy import policy_of
-from apps.grants.templates import find_template
+from apps.grants.templates import find_template, revised_since
 from edge_agent.protocol.base import Strict
 from edge_agent.protocol.commands import ExecInput
 from edge_agent.protocol.frames import Readiness
 from edge_agent.protocol.operations import OPERATIONS, Need
 from edge_agent.protocol.plans import Plan, ShellMissing, build_plan
-from edge_agent.protocol.templates import ParamError
+from edge_agent.protocol.templates import ParamError, Template
 from edge_agent.protocol.terms import Capability, Mode, stricter
 
 _RIGHTS = {
@@ -72,21 +74,38 @@ def readiness_of(device: Device) -> Readiness:
     return device.readiness
 
 
+def template_for(org_id: str, given: Strict) -> Template | None:
+    if not isinstance(given, ExecInput) or not given.template:
+        return None
+    if template := find_template(org_id, given.template):
+        return template
+    raise Invalid.of({"input.template": [f"there is no template named {given.template}"]})
+
+
 def classify(device: Device, op: str, given: Strict, *, within: str | None = None) -> Plan:
-    readiness = readiness_of(device)
-    template = None
-    if isinstance(given, ExecInput) and given.template:
-        template = find_template(device.org_id, given.template)
-        if template is None:
-            raise Invalid.of({"input.template": [f"there is no template named {given.template}"]})
+    readiness, template = readiness_of(device), template_for(device.org_id, given)
+    return build(device.id, op, given, template, readiness.shells, readiness.max_runtime_s, within=within)
+
+
+def build(
+    device_id: str,
+    op: str,
+    given: Strict,
+    template: Template | None,
+    shells: Mapping[str, str],
+    max_runtime_s: int,
+    *,
+    within: str | None = None,
+) -> Plan:
+    """With no query, for a caller that makes the plans of many devices."""
     try:
         return build_plan(
-            device.id,
+            device_id,
             OPERATIONS[op],
             given,
             template=template,
-            shells=readiness.shells,
-            max_runtime_s=readiness.max_runtime_s,
+            shells=shells,
+            max_runtime_s=max_runtime_s,
             within=within,
         )
     except ParamError as error:
@@ -101,9 +120,16 @@ def effective_mode(device: Device, policy: Policy) -> Mode:
 
 def obstacle(device: Device, plan: Plan, policy: Policy) -> Obstacle | None:
     """Why this plan can't run on this device now, whoever approves it."""
+    return blocklisted(device.org_id, plan) or device_obstacle(device, plan, policy)
+
+
+def blocklisted(org_id: str, plan: Plan) -> Obstacle | None:
+    match = blocked_by(org_id, plan)
+    return Obstacle(Reason.BLOCKLIST, match.explanation) if match else None
+
+
+def device_obstacle(device: Device, plan: Plan, policy: Policy) -> Obstacle | None:
     readiness = readiness_of(device)
-    if match := plan.blocked_by():
-        return Obstacle(Reason.BLOCKLIST, match.explanation)
     if device.revoked_at:
         return Obstacle(Reason.REVOKED)
     if device.panic_at:
@@ -117,18 +143,28 @@ def obstacle(device: Device, plan: Plan, policy: Policy) -> Obstacle | None:
     return None
 
 
-def switched_off(actor: Actor, device: Device) -> Obstacle | None:
+def switched_off(actor: Actor, device: Device, policy: Policy) -> Obstacle | None:
+    if actor.kind == ActorKind.ASSISTANT and not policy.assistant_enabled:
+        return Obstacle(Reason.ORG_ASSISTANT_OFF)
     return Obstacle(Reason.ASSISTANT_OFF) if is_delegate(actor) and not device.assistant_enabled else None
+
+
+def template_revised(action: Action) -> bool:
+    """Also where a later version went back to the same text."""
+    template = action.plan.template if action.is_intact else None
+    return template is not None and revised_since(action.org_id, template.name, action.created_at)
 
 
 def authority_lost(action: Action, device: Device, policy: Policy) -> Obstacle | None:
     """Why the authority that the action was made under no longer holds."""
     if not action.is_intact:
         return Obstacle(Reason.PLAN_CHANGED)
-    if found := obstacle(device, action.plan, policy) or switched_off(action.requester, device):
+    if found := obstacle(device, action.plan, policy) or switched_off(action.requester, device, policy):
         return found
     if policy.version != action.policy_version:
         return Obstacle(Reason.POLICY_CHANGED)
+    if template_revised(action):
+        return Obstacle(Reason.PLAN_CHANGED)
     needed = {action.requester: {right_for(action.plan.need)}}
     if action.approver_id:
         same = action.requester.is_person and action.user_id == action.approver_id

@@ -2,12 +2,13 @@
 
 from django.utils.timezone import now
 
+from apps.actions import checks
 from apps.actions.gate import locked
 from apps.actions.models import Action
 from apps.actions.states import UNSENT, Reason, State
 from apps.actions.transitions import close_unsent, give_up
 from apps.audit import trail
-from apps.audit.actors import SYSTEM
+from apps.audit.actors import SYSTEM, ActorKind
 from apps.grants import uses
 from apps.grants.policy import policy_of
 
@@ -34,6 +35,10 @@ def _why(action: Action) -> Reason | None:
             return Reason.POLICY_CHANGED
         if action.grant_id and not uses.in_force(policy).filter(pk=action.grant_id).exists():
             return Reason.GRANT_ENDED
+        if action.actor_kind == ActorKind.ASSISTANT and not policy.assistant_enabled:
+            return Reason.ORG_ASSISTANT_OFF
+        if checks.template_revised(action):
+            return Reason.PLAN_CHANGED
     if action.due_at > now():
         return None
     if action.state == State.PROPOSED:

@@ -91,7 +91,9 @@ def stranded_stops(link: Link) -> set[str]:
 
 def ask_about_everything(link: Link) -> None:
     """On a new link: whatever was sent on an earlier one may have been lost, or may have ended."""
-    doubtful = Action.objects.filter(device=link.device_id, state__in=(*IN_FLIGHT, State.UNKNOWN))
+    doubtful = Action.objects.filter(
+        device=link.device_id, org=link.device.org_id, state__in=(*IN_FLIGHT, State.UNKNOWN)
+    )
     # A device that has said itself that it doesn't know has nothing to add.
     if ids := [pk for pk, receipts in doubtful.values_list("pk", "receipts") if not receipts]:
         with trail.changing(link.device.org_id):

@@ -32,10 +32,14 @@ READ_WAIT = timedelta(seconds=20)
 
 @dataclass(frozen=True)
 class Origin:
-    """Where an action comes from: a conversation, a run or a suggestion."""
+    """Where an action comes from: a conversation, a run, a fleet run or a suggestion."""
 
     conversation_id: str = ""
     run_id: str = ""
+    fleet_run_id: str = ""
+    # For a fleet run's target: the digest that its plan was frozen with, and the task's run whose grants it may use.
+    digest: str = ""
+    grants_of: str = ""
     # For scheduled work: how long a proposal waits, in place of the organization's short limit.
     decide_by: datetime | None = None
     # The model that will be told the result.
@@ -72,11 +76,14 @@ def propose(
             user_id=actor.user_id,
             conversation_id=origin.conversation_id,
             run_id=origin.run_id,
+            fleet_run_id=origin.fleet_run_id,
             repeats=repeats,
             suggested_at=(repeats or origin).suggested_at,
             suggested_by_model=(repeats or origin).suggested_by_model,
         )
-        found = checks.obstacle(device, plan, policy) or checks.switched_off(actor, device)
+        found = checks.obstacle(device, plan, policy) or checks.switched_off(actor, device, policy)
+        if not found and origin.fleet_run_id and plan.digest != origin.digest:
+            found = checks.Obstacle(Reason.PLAN_CHANGED)
         if not found and checks.is_delegate(actor):
             plan = _take_grant(action, plan, policy, origin)
             if action.grant is None and checks.needs_grant(actor, plan.need):
@@ -84,15 +91,37 @@ def propose(
         action.frozen_plan, action.digest = plan.as_json(), plan.digest
         shortly = now() + timedelta(seconds=policy.approval_ttl_s)
         decide_by = origin.decide_by or shortly
-        # Approved in advance, it needs nobody, so it is still sent once the run's wait for a person is over.
-        _begin(action, found, max(decide_by, shortly) if action.grant and action.grant.standing else decide_by)
+        if action.grant and action.grant.standing and not origin.fleet_run_id:
+            # Approved in advance, it needs nobody, so it is still sent once the run's wait for a person is over.
+            decide_by = max(decide_by, shortly)
+        _begin(action, found, decide_by)
+    return action
+
+
+def carry_out(
+    device: Device, op: str, given: object, *, actor: Actor, approver: Actor | None, origin: Origin
+) -> Action:
+    """One target of an approved fleet run, to be sent by `origin.decide_by`. It never waits for a person.
+
+    With no approver, only a standing grant lets a command through. The caller holds the lock.
+    """
+    action = propose(device, op, given, actor=actor, origin=origin)
+    if action.state != State.PROPOSED:
+        return action
+    if approver is None:
+        in_advance = checks.effective_mode(action.device, policy_of(action.org_id)) is Mode.STANDING
+        close_unsent(action, Reason.GRANT_ENDED if in_advance else Reason.STANDING_OFF, actor=SYSTEM)
+    else:
+        details: dict[str, trail.Detail] = {"fleet_run": origin.fleet_run_id}
+        move(action, State.APPROVED, actor=approver, due_at=action.due_at, details=details, approver_id=approver.id)
+        _queue(action)
     return action
 
 
 def _take_grant(action: Action, plan: Plan, policy: Policy, origin: Origin) -> Plan:
     """Reserve a use of a grant that covers the plan, and confine the plan to that grant's folder."""
     in_advance = action.surface == Surface.SCHEDULE and checks.effective_mode(action.device, policy) is Mode.STANDING
-    holder = origin.run_id or origin.conversation_id
+    holder = origin.grants_of or origin.run_id or origin.conversation_id
     match = uses.reserve(holder, plan, policy, action.id, destination=origin.destination, standing=in_advance)
     if match is None:
         return plan
@@ -105,7 +134,10 @@ def _begin(action: Action, found: checks.Obstacle | None, decide_by: datetime) -
     if found:
         action.state, action.reason, action.detail, action.ended_at = State.BLOCKED, found.reason, found.detail, now()
     elif plan.is_read:
-        action.state, action.due_at = State.APPROVED, now() + READ_WAIT
+        action.state, action.due_at = (
+            State.APPROVED,
+            min(now() + READ_WAIT, decide_by) if action.fleet_run_id else now() + READ_WAIT,
+        )
     else:
         action.state, action.due_at = State.PROPOSED, decide_by
     action.save(force_insert=True)
@@ -117,6 +149,8 @@ def _begin(action: Action, found: checks.Obstacle | None, decide_by: datetime) -
         capability=plan.need.capability,
         reason=action.reason,
         grant=action.grant_id,
+        run=action.run_id,
+        fleet_run=action.fleet_run_id,
     )
     if action.state == State.APPROVED:
         _send_read(action, action.device)

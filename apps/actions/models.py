@@ -31,6 +31,7 @@ class Action(models.Model):
     user = models.ForeignKey(User, models.PROTECT, related_name="+", help_text="Whose rights the actor used.")
     conversation_id = models.CharField(max_length=32, default="", db_index=True)
     run_id = models.CharField(max_length=32, default="", db_index=True)
+    fleet_run_id = models.CharField(max_length=32, default="", db_index=True)
     grant = models.ForeignKey(Grant, models.PROTECT, null=True, related_name="actions")
     repeats = models.OneToOneField("self", models.SET_NULL, null=True, related_name="repeated_by")
     suggested_at = models.DateTimeField(null=True, help_text="Set where a person proposed what a model had written.")
@@ -120,7 +121,7 @@ class Action(models.Model):
 
     @property
     def topics(self) -> tuple[str, ...]:
-        within = filter(None, (self.conversation_id, self.run_id))
+        within = filter(None, (self.conversation_id, self.run_id, self.fleet_run_id))
         return self.id, f"{self.device_id}.actions", f"{self.org_id}.actions", *within
 
 

@@ -29,10 +29,15 @@ def take_report(link: Link, report: Report) -> None:
         presence.note_sequence(link, report.sequence)
         # Scoped to the link's device. An action that is gone, or is another device's, is left as it is.
         try:
-            action = link.device.actions.get(pk=report.action)
+            action = link.device.actions.get(pk=report.action, org=link.device.org_id)
         except Action.DoesNotExist:
             return
-        genuine = action.dispatched_at is not None and _is_about(action, report)
+        # After a restore, the outbox alone says that it may have been sent.
+        sent = (
+            action.dispatched_at is not None
+            or Outbox.objects.filter(action=action, state=Outbox.State.SENDING).exists()
+        )
+        genuine = sent and _is_about(action, report)
         if report.ending is None:
             if genuine and action.state == State.DISPATCHED:
                 move(action, State.ACCEPTED, actor=action.device.actor, due_at=action.due_at)

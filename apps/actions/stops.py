@@ -34,6 +34,11 @@ def stop(action: Action, given: StopInput, *, actor: Actor) -> Action:
     return action
 
 
+def request_stop(action: Action, *, actor: Actor) -> None:
+    """For a caller that holds the lock, and whose own rules say that this person may end what the action is part of."""
+    _stop(locked(action), Reason.CANCELLED, actor)
+
+
 def _stop(action: Action, reason: Reason, actor: Actor, reason_digest: str = "") -> None:
     _, new = StopRequest.objects.get_or_create(
         action=action, user_id=actor.id, defaults={"reason_digest": reason_digest}
@@ -57,7 +62,9 @@ def panic(device: Device, *, actor: Actor) -> None:
         if Device.objects.filter(pk=device.pk, panic_at=None).update(panic_at=now()):
             trail.record(Kind.DEVICE_PANIC, actor=actor, target=device, device_id=device.id)
             live.changed(f"{device.id}.readiness", *device.topics)
-        silent = device.actions.filter(state=State.UNKNOWN, reason__in=(Reason.NO_ANSWER, Reason.LEDGER_REPLACED))
+        silent = device.actions.filter(
+            state=State.UNKNOWN, reason__in=(Reason.NO_ANSWER, Reason.LEDGER_REPLACED, Reason.RESTORED)
+        )
         for action in device.actions.filter(state__in=OPEN) | silent:
             _stop(action, Reason.PANIC, actor)
 

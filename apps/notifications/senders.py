@@ -34,12 +34,16 @@ def send(message_id: str, message: Message, address: str, channel: Channel | Non
 
 
 def _mail(message_id: str, message: Message, address: str) -> None:
+    body = f"{message.title}\n\n{message.detail}\n\n{message.url}\n\nLCXL Manager, for {message.org.name}\n"
+    send_mail(message_id, message.title, body, address)
+
+
+def send_mail(message_id: str, subject: str, body: str, address: str) -> None:
     if not settings.EMAIL_HOST:
         raise NotDelivered(NO_MAIL_SERVER)
-    body = f"{message.title}\n\n{message.detail}\n\n{message.url}\n\nLCXL Manager, for {message.org.name}\n"
     headers = {"Message-ID": f"<{message_id}@lcxl.invalid>", "Auto-Submitted": "auto-generated"}
     try:
-        EmailMessage(f"[LCXL] {message.title}", body, to=[address], headers=headers).send()
+        EmailMessage(f"[LCXL] {subject}", body, to=[address], headers=headers).send()
     except smtplib.SMTPAuthenticationError:
         raise NotDelivered("The mail server refused the user name or password in LCXL_EMAIL_URL.") from None
     except smtplib.SMTPRecipientsRefused:

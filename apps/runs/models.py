@@ -1,5 +1,6 @@
 from django.db import models
 from django.utils.timezone import now
+from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Organization, User
 from apps.assistant.models import Conversation
@@ -9,59 +10,64 @@ from apps.schedules.models import Task
 
 class Run(models.Model):
     class Trigger(models.TextChoices):
-        SCHEDULE = "schedule", "Scheduled"
-        MANUAL = "manual", "Run by hand"
-        GUIDED = "guided", "Guided run"
+        SCHEDULE = "schedule", _("Scheduled")
+        MANUAL = "manual", _("Run by hand")
+        GUIDED = "guided", _("Guided run")
 
     class State(models.TextChoices):
-        QUEUED = "queued", "Not started yet"
-        RUNNING = "running", "Running"
-        WAITING = "waiting", "Waiting for you"
-        SUCCEEDED = "succeeded", "Succeeded"
-        FAILED = "failed", "Failed"
-        CANCELLED = "cancelled", "Cancelled"
-        MISSED = "missed", "Missed"
-        UNKNOWN = "unknown", "Outcome unknown"
+        QUEUED = "queued", _("Not started yet")
+        RUNNING = "running", _("Running")
+        WAITING = "waiting", _("Waiting for you")
+        SUCCEEDED = "succeeded", _("Succeeded")
+        FAILED = "failed", _("Failed")
+        CANCELLED = "cancelled", _("Cancelled")
+        MISSED = "missed", _("Missed")
+        UNKNOWN = "unknown", _("Outcome unknown")
 
     class Reason(models.TextChoices):
         """A fixed list, so that no raw error is ever shown or sent."""
 
         # Why it has not started, and then why it was missed.
-        DEVICE_OFFLINE = "device_offline", "The device was offline."
-        DEVICE_HELD = "device_held", "The device was locked, in panic or flagged as a clone."
-        ASSISTANT_OFF = "assistant_off", "The assistant and tasks were switched off for the device."
-        CONVERSATION_BUSY = "conversation_busy", "Its conversation was in use."
-        TOO_LATE = "too_late", "Its window had passed before the Manager could start it."
-        NO_DECISION = "no_decision", "Nobody decided within the task's window."
+        DEVICE_OFFLINE = "device_offline", _("The device was offline.")
+        DEVICE_HELD = "device_held", _("The device was locked, in panic or flagged as a clone.")
+        ASSISTANT_OFF = "assistant_off", _("The assistant was switched off for the device or the organization.")
+        CONVERSATION_BUSY = "conversation_busy", _("Its conversation was in use.")
+        TOO_LATE = "too_late", _("Its window had passed before the Manager could start it.")
+        NO_DECISION = "no_decision", _("Nobody decided within the task's window.")
         # Waiting.
-        APPROVAL = "awaiting_approval", "An action is waiting for approval."
-        PERMISSION = "awaiting_permission", "The assistant is asking for permissions."
+        APPROVAL = "awaiting_approval", _("An action is waiting for approval.")
+        PERMISSION = "awaiting_permission", _("The assistant is asking for permissions.")
         # Succeeded.
-        NOT_ALL_DONE = "not_all_done", "The assistant finished, but something that it tried did not succeed."
+        NOT_ALL_DONE = "not_all_done", _("The assistant finished, but something that it tried did not succeed.")
         # Failed.
-        COMMAND_FAILED = "command_failed", "The command ended with an error."
-        TIMED_OUT = "timed_out", "The command reached its time limit."
-        NOT_STARTED = "not_started", "The command was refused, and did not start."
-        NO_MODEL = "no_model", "No model was connected."
-        MODEL_ERROR = "model_error", "The model could not answer."
-        BUDGET = "token_budget", "It reached its token budget."
-        ROUNDS = "round_limit", "The assistant reached its limit of steps."
-        INTERRUPTED = "interrupted", "The Manager was interrupted. Nothing was repeated."
-        RESULT_UNAVAILABLE = "result_unavailable", "The result of a read was unavailable."
-        REDACTION = "redaction_failed", "A result could not be redacted on the device."
-        ACCESS_LOST = "access_lost", "Its owner no longer had access to the device."
-        POLICY_CHANGED = "policy_changed", "The organization's policy changed while it waited."
-        SETTLED_LATE = "settled_late", "It had stopped at an unknown outcome, which the device has since reported."
+        COMMAND_FAILED = "command_failed", _("The command ended with an error.")
+        TIMED_OUT = "timed_out", _("The command reached its time limit.")
+        NOT_STARTED = "not_started", _("The command was refused, and did not start.")
+        NO_MODEL = "no_model", _("No model was connected.")
+        MODEL_ERROR = "model_error", _("The model could not answer.")
+        BUDGET = "token_budget", _("It reached its token budget.")
+        MONTHLY_BUDGET = "monthly_budget", _("The month's token budget was used up.")
+        ROUNDS = "round_limit", _("The assistant reached its limit of steps.")
+        INTERRUPTED = "interrupted", _("The Manager was interrupted. Nothing was repeated.")
+        RESULT_UNAVAILABLE = "result_unavailable", _("The result of a read was unavailable.")
+        REDACTION = "redaction_failed", _("A result could not be redacted on the device.")
+        ACCESS_LOST = "access_lost", _("Its owner no longer had access to the device.")
+        POLICY_CHANGED = "policy_changed", _("The organization's policy changed while it waited.")
+        SETTLED_LATE = "settled_late", _("It had stopped at an unknown outcome, which the device has since reported.")
         # Cancelled.
-        CANCELLED = "cancelled", "Someone cancelled it."
-        DENIED = "denied", "Its command was denied."
-        STOPPED = "stopped", "Its command was stopped while it ran."
-        SUPERSEDED = "superseded", "A newer message in its conversation took its place."
-        TASK_CHANGED = "task_changed", "The task was paused, edited or deleted before it started."
-        NEVER_STARTED = "never_started", "It was prepared, and nobody started it."
+        CANCELLED = "cancelled", _("Someone cancelled it.")
+        DENIED = "denied", _("Its command was denied.")
+        STOPPED = "stopped", _("Its command was stopped while it ran.")
+        SUPERSEDED = "superseded", _("A newer message in its conversation took its place.")
+        TASK_CHANGED = "task_changed", _("The task was paused, edited or deleted before it started.")
+        NEVER_STARTED = "never_started", _("It was prepared, and nobody started it.")
         # Unknown.
-        UNKNOWN_OUTCOME = "unknown_outcome", "An action was sent, and it is not known what came of it."
-        DAMAGED = "records_damaged", "Its records don't agree with each other."
+        UNKNOWN_OUTCOME = "unknown_outcome", _("An action was sent, and it is not known what came of it.")
+        RESTORED = (
+            "restored",
+            _("The Manager was restored from a backup that was made before this run ended. It may have gone on."),
+        )
+        DAMAGED = "records_damaged", _("Its records don't agree with each other.")
 
     id = id_field("run")
     org = models.ForeignKey(Organization, models.PROTECT, db_index=False)
@@ -137,12 +143,12 @@ class Notice(models.Model):
     """Something that people should hear of. It commits with its cause, and the notifications app sends it on."""
 
     class Kind(models.TextChoices):
-        APPROVAL_WAITING = "approval_waiting", "Approval waiting"
-        FAILED = "failed", "Run failed"
-        MISSED = "missed", "Run missed"
-        UNKNOWN = "unknown", "Outcome unknown"
-        RECOVERED = "recovered", "Task recovered"
-        PAUSED = "paused", "Task paused"
+        APPROVAL_WAITING = "approval_waiting", _("Approval waiting")
+        FAILED = "failed", _("Run failed")
+        MISSED = "missed", _("Run missed")
+        UNKNOWN = "unknown", _("Outcome unknown")
+        RECOVERED = "recovered", _("Task recovered")
+        PAUSED = "paused", _("Task paused")
 
     id = id_field("ntc")
     org = models.ForeignKey(Organization, models.CASCADE)

@@ -47,6 +47,7 @@ _BY_TURN: dict[str, Verdict] = {
     Turn.Reason.SWITCHED_OFF: Verdict(State.FAILED, Reason.ASSISTANT_OFF),
     Turn.Reason.POLICY_CHANGED: Verdict(State.FAILED, Reason.POLICY_CHANGED),
     Turn.Reason.BUDGET: Verdict(State.FAILED, Reason.BUDGET),
+    Turn.Reason.MONTHLY_BUDGET: Verdict(State.FAILED, Reason.MONTHLY_BUDGET),
     Turn.Reason.NO_DECISION: Verdict(State.FAILED, Reason.NO_DECISION),
     Turn.Reason.UNKNOWN_OUTCOME: Verdict(State.FAILED, Reason.SETTLED_LATE),
     Turn.Reason.RESULT_UNAVAILABLE: Verdict(State.FAILED, Reason.RESULT_UNAVAILABLE),

@@ -14,7 +14,7 @@ from apps.core import live
 from apps.core.errors import Refusal
 from apps.devices.presence import live_links
 from apps.grants import granting
-from apps.grants.policy import policy_of
+from apps.grants.policy import assistant_is_on, policy_of
 from apps.runs import settlement, transitions
 from apps.runs.models import Run
 from apps.schedules import lifecycle, timing
@@ -101,7 +101,7 @@ def _fold_in_later_times(run: Run) -> None:
 
 def hindrance(run: Run) -> Run.Reason | None:
     device, conversation = run.task.device, run.task.conversation
-    if not device.assistant_enabled:
+    if not device.assistant_enabled or (run.task.kind != Task.Kind.TEMPLATE and not assistant_is_on(run.org_id)):
         return Run.Reason.ASSISTANT_OFF
     # Readiness comes with each heartbeat, so it is fresh for as long as the link's lease holds.
     links = live_links(device.id).count()

@@ -9,6 +9,7 @@ from apps.assistant.access import access_conversation
 from apps.audit import trail
 from apps.audit.actors import Actor
 from apps.audit.kinds import Kind
+from apps.blocklist.rules import blocked_by
 from apps.core.errors import Conflict, Invalid, Missing
 from apps.devices.access import Right, access_device, require
 from apps.schedules import lifecycle, timing
@@ -121,6 +122,6 @@ def planned_command(task: Task) -> Plan:
         plan = checks.classify(task.device, "exec", ExecInput(template=task.template, params=task.params))
     except Invalid as refusal:
         raise Invalid.of({name.removeprefix("input."): problems for name, problems in refusal.fields.items()}) from None
-    if match := plan.blocked_by():
+    if match := blocked_by(task.org_id, plan):
         raise Invalid.of({"template": [f"is on the blocklist. {match.explanation}"]})
     return plan

@@ -15,9 +15,8 @@ from apps.devices.access import Right, rights
 from apps.grants import granting
 from apps.grants.models import Grant
 from apps.grants.policy import policy_of
-from apps.grants.templates import find_template
+from apps.grants.templates import stamp
 from apps.schedules.models import Task
-from edge_agent.protocol.base import digest_of
 
 TASK_CHANGED = "task changed"
 
@@ -40,8 +39,7 @@ def circumstances(task: Task) -> dict[str, Any]:
     """What a review takes for granted. If any of it changes, the task needs a new publish."""
     under: dict[str, Any] = {Task.Reason.POLICY_CHANGED.value: policy_of(task.org_id).version}
     if task.kind == Task.Kind.TEMPLATE:
-        template = find_template(task.org_id, task.template)
-        return under | {Task.Reason.TEMPLATE_CHANGED.value: template and digest_of(template.as_json())}
+        return under | {Task.Reason.TEMPLATE_CHANGED.value: stamp(task.org_id, task.template)}
     return under | {Task.Reason.MODEL_CHANGED.value: saved_destination(task.org_id)}
 
 

@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo
 
 from django.db import models
 from django.utils.timezone import now
+from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Organization, User
 from apps.assistant.models import Conversation
@@ -15,31 +16,35 @@ from apps.schedules import timing
 
 class Task(models.Model):
     class Kind(models.TextChoices):
-        AUTOMATION = "automation", "Automation"
-        CONTINUATION = "continuation", "Follow-up"
-        TEMPLATE = "template", "Template command"
+        AUTOMATION = "automation", _("Automation")
+        CONTINUATION = "continuation", _("Follow-up")
+        TEMPLATE = "template", _("Template command")
 
     class State(models.TextChoices):
-        DRAFT = "draft", "Draft"
-        ACTIVE = "active", "Scheduled"
-        PAUSED = "paused", "Paused"
-        COMPLETED = "completed", "No more times"
-        DELETED = "deleted", "Deleted"
+        DRAFT = "draft", _("Draft")
+        ACTIVE = "active", _("Scheduled")
+        PAUSED = "paused", _("Paused")
+        COMPLETED = "completed", _("No more times")
+        DELETED = "deleted", _("Deleted")
 
     class Reason(models.TextChoices):
         """Why it is paused."""
 
-        BY_PERSON = "by_person", "Someone paused it."
-        FAILURES = "repeated_failures", "It failed several times in a row."
-        UNKNOWN_OUTCOME = "unknown_outcome", "A run's outcome was unknown."
-        GUIDED_RUN = "guided_run_interrupted", "A guided run was cut short after it had used tools."
-        OWNER_INACTIVE = "owner_deactivated", "Its owner's account was deactivated."
-        ACCESS_LOST = "access_lost", "Its owner no longer has access to the device."
-        DEVICE_REVOKED = "device_revoked", "Its device was revoked."
-        POLICY_CHANGED = "policy_changed", "The organization's policy changed. Review it and publish it again."
-        TEMPLATE_CHANGED = "template_changed", "Its template was changed or removed. Review it and publish it again."
-        MODEL_CHANGED = "model_changed", "The model's provider changed. Review it and publish it again."
-        DAMAGED = "records_damaged", "Its schedule can't be read. Edit it."
+        BY_PERSON = "by_person", _("Someone paused it.")
+        FAILURES = "repeated_failures", _("It failed several times in a row.")
+        UNKNOWN_OUTCOME = "unknown_outcome", _("A run's outcome was unknown.")
+        GUIDED_RUN = "guided_run_interrupted", _("A guided run was cut short after it had used tools.")
+        OWNER_INACTIVE = "owner_deactivated", _("Its owner's account was deactivated.")
+        ACCESS_LOST = "access_lost", _("Its owner no longer has access to the device.")
+        DEVICE_REVOKED = "device_revoked", _("Its device was revoked.")
+        POLICY_CHANGED = "policy_changed", _("The organization's policy changed. Review it and publish it again.")
+        TEMPLATE_CHANGED = "template_changed", _("Its template was changed or removed. Review it and publish it again.")
+        MODEL_CHANGED = "model_changed", _("The model's provider changed. Review it and publish it again.")
+        RESTORED = (
+            "restored",
+            _("The Manager was restored from a backup. Check that the task is still wanted, then resume it."),
+        )
+        DAMAGED = "records_damaged", _("Its schedule can't be read. Edit it.")
 
     id = id_field("task")
     org = models.ForeignKey(Organization, models.PROTECT, db_index=False)

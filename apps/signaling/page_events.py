@@ -19,6 +19,7 @@ from apps.core import live
 from apps.core.ids import ID_PATTERN
 from apps.devices.access import visible_devices
 from apps.devices.models import watch_topic
+from apps.fleet.access import visible_fleet_runs
 from apps.runs.access import visible_runs
 from apps.schedules.access import visible_tasks
 from apps.signaling.base import CLOSE_FORBIDDEN, CLOSE_VIOLATION, Consumer, in_database
@@ -35,6 +36,7 @@ _VISIBLE: dict[str, Callable[[Actor], Any]] = {
     "conv": visible_conversations,
     "task": visible_tasks,
     "run": visible_runs,
+    "fleet": visible_fleet_runs,
 }
 
 

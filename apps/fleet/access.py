@@ -1,0 +1,62 @@
+"""Who may see a fleet run: whoever asked for it, and whoever may see the history of one of its devices.
+
+Each sees only the targets on such devices, and every count is made of those alone.
+"""
+
+from collections.abc import Iterable
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+
+from apps.accounts.access import roles
+from apps.accounts.models import WORKERS
+from apps.actions import checks
+from apps.audit.actors import Actor
+from apps.core.errors import find
+from apps.devices.access import Capability, Right, devices_filter, owned_filter, shared_filter
+from apps.fleet.models import FleetRun, Target
+from apps.fleet.states import State, TargetState
+from edge_agent.protocol.operations import EXEC, OPERATIONS
+
+
+def visible_targets(actor: Actor) -> QuerySet[Target]:
+    return Target.objects.filter(devices_filter(actor, through="device__"))
+
+
+def visible_fleet_runs(actor: Actor) -> QuerySet[FleetRun]:
+    involved = Exists(visible_targets(actor).filter(run=OuterRef("pk")))
+    return FleetRun.objects.filter(Q(user=actor.user_id) | involved, org__in=roles(actor))
+
+
+def access_fleet_run(actor: Actor, fleet_run_id: str) -> FleetRun:
+    return find(visible_fleet_runs(actor), fleet_run_id)
+
+
+def awaiting(actor: Actor, org_id: str) -> QuerySet[FleetRun]:
+    """The runs whose decisions fall to this person. A read is left to whoever asked for it."""
+    role = roles(actor).get(org_id)
+    if role is None:
+        return FleetRun.objects.none()
+    mine = Q(user=actor.user_id) & ~Q(op=EXEC.name)
+    if role in WORKERS:
+        decided = owned_filter(actor, through="device__") | shared_filter(actor, Capability.APPROVE, through="device__")
+        targets = Target.objects.filter(decided, run=OuterRef("pk"), state=TargetState.QUEUED)
+        mine |= Q(op=EXEC.name) & Exists(targets)
+    return FleetRun.objects.filter(mine, org=org_id, state=State.PROPOSED).order_by("created_at")
+
+
+def right_to_ask(run: FleetRun) -> Right:
+    return checks.right_for(OPERATIONS[run.op].need(checks.typed_input(run.op, run.input)))
+
+
+def right_to_approve(run: FleetRun) -> Right:
+    """A read takes no more on many devices than it does on one."""
+    return right_to_ask(run) if run.is_read else Right.APPROVE_TEMPLATE
+
+
+def counts_of(actor: Actor, runs: Iterable[FleetRun]) -> dict[str, dict[TargetState, int]]:
+    """By run, how many of the targets that the actor may see are in each state."""
+    counts = {run.id: dict.fromkeys(TargetState, 0) for run in runs}
+    rows = visible_targets(actor).filter(run__in=list(counts)).values_list("run", "state")
+    for run_id, state, count in rows.annotate(Count("pk")).order_by():
+        counts[run_id][TargetState(state)] = count
+    return counts
