@@ -12,7 +12,7 @@ from apps.accounts.models import WORKERS
 from apps.actions import checks
 from apps.audit.actors import Actor
 from apps.core.errors import find
-from apps.devices.access import Capability, Right, devices_filter, owned_filter, shared_filter
+from apps.devices.access import Capability, Right, devices_filter, shared_filter
 from apps.fleet.models import FleetRun, Target
 from apps.fleet.states import State, TargetState
 from edge_agent.protocol.operations import EXEC, OPERATIONS
@@ -38,7 +38,7 @@ def awaiting(actor: Actor, org_id: str) -> QuerySet[FleetRun]:
         return FleetRun.objects.none()
     mine = Q(user=actor.user_id) & ~Q(op=EXEC.name)
     if role in WORKERS:
-        decided = owned_filter(actor, through="device__") | shared_filter(actor, Capability.APPROVE, through="device__")
+        decided = Q(device__owner=actor.user_id) | shared_filter(actor, Capability.APPROVE, through="device__")
         targets = Target.objects.filter(decided, run=OuterRef("pk"), state=TargetState.QUEUED)
         mine |= Q(op=EXEC.name) & Exists(targets)
     return FleetRun.objects.filter(mine, org=org_id, state=State.PROPOSED).order_by("created_at")

@@ -102,7 +102,8 @@ def freeze(
     assert actor.user_id
     run.actor_kind, run.actor_id, run.actor_label, run.user_id = actor.kind, actor.id, actor.label, actor.user_id
     run.run_id, run.first_id = occasion.run_id if occasion else "", run.first_id or run.id
-    typed, policy = _take_work(run), policy_of(run.org_id)
+    shape, policy = _take_work(run), policy_of(run.org_id)
+    typed = shape.typed_input
     listed = list(devices.defer("reported_health", "reported_facts").order_by(Lower("name"), "pk")[: MAX_TARGETS + 1])
     if not listed:
         raise Conflict("This group has no devices.", code="no_devices")
@@ -111,7 +112,8 @@ def freeze(
     allowed = _allowed(run, listed)
     if FleetRun.objects.filter(org=run.org_id, state__in=(State.PROPOSED, State.RUNNING)).count() >= MAX_OPEN_RUNS:
         raise TooMany(f"The organization has {MAX_OPEN_RUNS} open fleet runs. Decide or stop some first.")
-    targets = [_target(run, device, typed, policy, allowed=device.id in allowed) for device in listed]
+    blocked = checks.blocklisted(run.org_id, shape)
+    targets = [_target(run, device, typed, policy, blocked, allowed=device.id in allowed) for device in listed]
     for position, target in enumerate(targets):
         target.position = position
     plans = [(target.device_id, target.digest) for target in targets if target.digest]
@@ -131,7 +133,7 @@ def freeze(
     return run
 
 
-def _take_work(run: FleetRun) -> Strict:
+def _take_work(run: FleetRun) -> Plan:
     if run.op != EXEC.name and run.op not in READS:
         raise Invalid.of({"op": [f"must be one of {', '.join([EXEC.name, *READS])}"]})
     typed = checks.typed_input(run.op, run.input)
@@ -140,7 +142,7 @@ def _take_work(run: FleetRun) -> Strict:
     plan = preview(run.org_id, run.op, typed)
     run.input, run.argv, run.frozen_template = plan.input, plan.argv, plan.template and plan.template.as_json()
     run.template_stamp = (plan.template and stamp(run.org_id, plan.template.name)) or ""
-    return typed
+    return plan
 
 
 def preview(org_id: str, op: str, typed: Strict) -> Plan:
@@ -167,7 +169,9 @@ def _allowed(run: FleetRun, devices: list[Device]) -> set[str]:
     return allowed
 
 
-def _target(run: FleetRun, device: Device, typed: Strict, policy: Policy, *, allowed: bool) -> Target:
+def _target(
+    run: FleetRun, device: Device, typed: Strict, policy: Policy, blocked: checks.Obstacle | None, *, allowed: bool
+) -> Target:
     target = Target(run=run, org_id=run.org_id, device=device, state=TargetState.SKIPPED)
     readiness = device.readiness
     if not allowed:
@@ -176,7 +180,11 @@ def _target(run: FleetRun, device: Device, typed: Strict, policy: Policy, *, all
         target.reason = Reason.NEVER_CONNECTED
     else:
         plan = checks.build(device.id, run.op, typed, run.template, readiness.shells, readiness.max_runtime_s)
-        if found := checks.obstacle(device, plan, policy) or checks.switched_off(run.requester, device, policy):
+        if (
+            found := blocked
+            or checks.device_obstacle(device, plan, policy)
+            or checks.switched_off(run.requester, device, policy)
+        ):
             target.reason, target.detail = found.reason, found.detail
         else:
             target.state, target.digest, target.timeout_s = TargetState.QUEUED, plan.digest, plan.timeout_s

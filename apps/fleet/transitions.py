@@ -10,6 +10,7 @@ from apps.actions import gate
 from apps.actions.models import Action
 from apps.actions.states import UNSENT
 from apps.actions.states import Reason as ActionReason
+from apps.actions.states import State as ActionState
 from apps.actions.transitions import RUN_TOUCHED
 from apps.audit import trail
 from apps.audit.actors import SYSTEM, Actor, Surface
@@ -64,13 +65,13 @@ def leave_out(targets: QuerySet[Target], reason: str) -> None:
 
 
 def take_ending(run: FleetRun, target: Target) -> None:
-    """Of a target whose action has ended, or whose unknown outcome a late receipt has refined. The caller saves `run`."""
+    """Of a target whose action has ended, or whose unknown outcome a receipt has refined. The caller saves the run."""
     action = target.action
     if target.state == TargetState.UNKNOWN:
         run.setbacks -= 1
     if action is None or not action.is_accounted_for:
         target.state, target.reason = TargetState.UNKNOWN, Reason.DAMAGED
-    elif action.dispatched_at:
+    elif action.dispatched_at or action.receipts or action.state == ActionState.UNKNOWN:  # A restore loses intents.
         target.state, target.reason, target.detail = action.state, action.reason, action.detail
         target.output = _output_of(action)
     elif action.reason in (ActionReason.OFFLINE, ActionReason.CLONED):

@@ -86,7 +86,7 @@ def test_an_unknown_counts_as_a_failure_and_its_late_receipt_restarts_nothing(wo
     assert table(world.owner, run) == ["failed", "unknown", "skipped:failure_limit", "skipped:failure_limit"]
     assert ending(world.owner, run) == ("unknown", "failure_limit")
     boxes[1].link.end(lost, result=output())
-    world.restart()
+    world.woken.clear()
     world.scan()
     assert table(world.owner, run)[1] == "succeeded"
     assert ending(world.owner, run) == ("failed", "failure_limit")
@@ -97,7 +97,7 @@ def test_a_failure_whose_wake_up_was_lost_still_holds_back_the_next(world):
     boxes = devices(world.owner, 3)
     run = started(world.owner, boxes, concurrency=2)
     boxes[0].link.serve(output(exit_code=1), "failed")
-    world.restart()
+    world.woken.clear()
     serve(boxes[1])
     assert table(world.owner, run) == ["failed", "succeeded", "skipped:failure_limit"]
 
@@ -146,10 +146,13 @@ def test_kills_and_repeated_wake_ups_give_each_target_one_dispatch(world):
     with crash_at(world, Kind.ACTION_APPROVED):
         approve(world.owner, run)
     assert ending(world.owner, run) == ("proposed", None)
+    wait(world, 1, boxes)
     approve(world.owner, run)
     with crash_at(world, Kind.ACTION_APPROVED):
         serve(boxes[0])
     world.travel(3)
+    for box in boxes:
+        box.connect()
     race(jobs.SCANS["apps.fleet.tasks.attend_fleet_runs"].run, *[lambda: progress.attend(run["id"])] * 3)
     assert sent(boxes) == [0, 1, 1]
     assert Action.objects.count() == 3
