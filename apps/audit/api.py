@@ -1,15 +1,17 @@
 from datetime import datetime
-from typing import Annotated
 
-from pydantic import BaseModel, BeforeValidator
+from django.http import HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.accounts.access import access_audit
-from apps.audit.kinds import Kind
+from apps.accounts.access import access_audit, access_org
 from apps.audit.trail import Detail
-from apps.portal.api import ApiView, Reply, endpoint
-from edge_agent.protocol.base import Id, lowered
+from apps.audit.views import exported
+from apps.console.events import EventFilter, search
+from apps.console.exports import CONTENT_TYPES, ExportRequest
+from apps.portal.api import ApiView, Error, Reply, endpoint
 
 
 class Event(Reply):
@@ -31,18 +33,24 @@ class Event(Reply):
     hash: str
 
 
-class EventFilter(BaseModel):
-    kind: Annotated[Kind, BeforeValidator(lowered)] | None = None
-    device: Id | None = None
-    target: Id | None = None
-
-    def lookups(self) -> dict[str, str]:
-        wanted = {"kind": self.kind, "device_id": self.device, "target_id": self.target}
-        return {name: value for name, value in wanted.items() if value}
-
-
 class Events(ApiView):
     @endpoint("List audit events", query=EventFilter, reply=Event, lists=True)
     def get(self, request: Request, org_id: str) -> Response:
-        rows = access_audit(self.actor, org_id).filter(**self.query(EventFilter).lookups())
-        return self.page(rows, Event.model_validate, "-sequence")
+        access_audit(self.actor, org_id)
+        return self.page(search(self.actor, org_id, self.query(EventFilter)), Event.model_validate, "-sequence")
+
+
+class Export(ApiView):
+    @extend_schema(
+        responses={
+            (200, "text/csv"): OpenApiTypes.STR,
+            (200, "application/x-ndjson"): OpenApiTypes.STR,
+            "4XX": Error,
+        },
+        parameters=[OpenApiParameter("format", str, required=True, enum=list(CONTENT_TYPES))],
+    )
+    @endpoint("Export audit events", query=EventFilter, reply=None)
+    def get(self, request: Request, org_id: str) -> HttpResponseBase:
+        org = access_org(self.actor, org_id)
+        access_audit(self.actor, org_id)
+        return exported(request, org, self.query(ExportRequest), self.actor)

@@ -134,6 +134,29 @@ class Kind(models.TextChoices):
     CHANNEL_TESTED = "channel.tested", _("Notification channel tested")
 
 
+# Each area's name, and the first words of its kinds.
+AREAS = {
+    "people": (
+        _("People and sign-in"),
+        ("user", "member", "invitation", "authenticator", "identity", "api_token", "share", "support_code"),
+    ),
+    "devices": (_("Devices"), ("device", "enrollment_token", "group")),
+    "actions": (_("Actions"), ("action",)),
+    "connections": (_("Connections"), ("connection",)),
+    "fleet": (_("Fleet runs"), ("fleet_run",)),
+    "tasks": (_("Tasks"), ("task", "run")),
+    "assistant": (_("Assistant"), ("model", "conversation", "turn", "permissions", "grant")),
+    "settings": (
+        _("Settings"),
+        ("org", "policy", "template", "block_rule", "channel", "budget", "retention", "audit", "manager"),
+    ),
+}
+
+
+def kinds_in(area: str) -> list[Kind]:
+    return [kind for kind in Kind if kind.partition(".")[0] in AREAS[area][1]]
+
+
 def kinds() -> list[tuple[str, str]]:
     """As a function, so that a new kind needs no migration."""
     return [(kind.value, str(kind.label)) for kind in Kind]

@@ -1,4 +1,5 @@
 from datetime import UTC
+from typing import Any
 
 from django.db import models
 
@@ -16,6 +17,9 @@ class Chain(models.Model):
     org_id = models.CharField(primary_key=True, max_length=32)
     length = models.PositiveBigIntegerField(default=0)
     head = models.CharField(max_length=64, default=GENESIS)
+    # Clocks get set back, and a cluster's differ. These say how far the order of times may be from the chain's.
+    latest_s = models.BigIntegerField(default=0, db_default=0, help_text="The latest time of any event, as Unix time.")
+    slip_s = models.BigIntegerField(default=0, db_default=0, help_text="The most that an event's time was behind it.")
 
 
 class Event(models.Model):
@@ -58,8 +62,21 @@ class Event(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["org_id", "sequence"], name="one_event_per_position")]
-        indexes = [models.Index(fields=["target_id"]), models.Index(fields=["org_id", "device_id", "sequence"])]
+        # The columns after `sequence` let any mix of filters be answered from one index, without reading rows.
+        indexes = [
+            models.Index(fields=["target_id"]),
+            models.Index(fields=["org_id", "device_id", "sequence"]),
+            models.Index(
+                fields=["org_id", "user_id", "sequence", "kind", "actor_kind", "device_id"], name="events_by_person"
+            ),
+            models.Index(fields=["org_id", "kind", "sequence", "actor_kind", "device_id"], name="events_by_kind"),
+            models.Index(fields=["org_id", "actor_kind", "sequence", "device_id"], name="events_by_actor"),
+            models.Index(fields=["org_id", "at"], name="events_by_time"),
+        ]
+
+    def as_hashed(self) -> dict[str, Any]:
+        at = self.at.astimezone(UTC).isoformat(timespec="microseconds")
+        return {"at": at, **{name: getattr(self, name) for name in self.HASHED}}
 
     def computed_hash(self) -> str:
-        at = self.at.astimezone(UTC).isoformat(timespec="microseconds")
-        return digest_of({"at": at, **{name: getattr(self, name) for name in self.HASHED}})
+        return digest_of(self.as_hashed())

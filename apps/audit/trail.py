@@ -87,8 +87,10 @@ def record(kind: Kind, *, actor: Actor, target: Target, **details: Detail) -> No
     event.save(force_insert=True)
     with connection.cursor() as cursor:
         cursor.execute(
-            "UPDATE audit_chain SET length = %s, head = %s WHERE org_id = %s",
-            [event.sequence, event.hash, event.org_id],
+            "UPDATE audit_chain SET length = %(length)s, head = %(head)s,"
+            " slip_s = CASE WHEN latest_s - %(at)s > slip_s THEN latest_s - %(at)s ELSE slip_s END,"
+            " latest_s = CASE WHEN %(at)s > latest_s THEN %(at)s ELSE latest_s END WHERE org_id = %(org)s",
+            {"length": event.sequence, "head": event.hash, "at": int(event.at.timestamp()), "org": event.org_id},
         )
     live.changed(f"{target.org_id}.audit")
 
