@@ -5,6 +5,7 @@ import getpass
 import json
 import os
 import sys
+from contextlib import nullcontext
 
 import django
 from django.conf import settings
@@ -46,6 +47,13 @@ def _parser() -> argparse.ArgumentParser:
     password.set_defaults(run=_set_password)
 
     commands.add_parser("verify-audit", help="check every organization's audit chain").set_defaults(run=_verify_audit)
+
+    doctor = commands.add_parser("doctor", help="check the database, Redis, workers, public URL, TURN, keys and mail")
+    doctor.add_argument("--json", action="store_true", help="print the findings as JSON")
+    doctor.set_defaults(run=_doctor)
+
+    accept = commands.add_parser("accept-keys", help="go on with new keys, where the database's own are lost for good")
+    accept.set_defaults(run=_accept_keys)
     return parser
 
 
@@ -142,6 +150,26 @@ def _verify_audit(_: argparse.Namespace) -> None:
         broken += bool(problem)
     if broken:
         raise CommandError(f"{broken} audit chain(s) did not verify")
+
+
+def _doctor(arguments: argparse.Namespace) -> None:
+    from lcxl_site.doctor.command import doctor
+
+    doctor(as_json=arguments.json)
+
+
+def _accept_keys(_: argparse.Namespace) -> None:
+    django.setup()
+    from django.db import connection
+
+    from lcxl_site import key_digests
+    from lcxl_site.cluster import startup
+
+    with startup.turn(patient=False) if settings.CLUSTER else nullcontext(), connection.cursor() as cursor:
+        key_digests.prepare(cursor)
+        foreign = key_digests.foreign(cursor)
+        key_digests.record(cursor)
+    print(f"Accepted the new {key_digests.files(foreign)}." if foreign else "These are the database's keys already.")
 
 
 def main() -> None:

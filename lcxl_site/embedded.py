@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from channels.layers import InMemoryChannelLayer
-from django.db import close_old_connections
+from django.db import close_old_connections, connection
 
 from apps.core import jobs, shutdown
+from lcxl_site import key_digests
+from lcxl_site.keyfiles import NAMES
 from lcxl_site.monitoring.board import run_scan
 
 log = logging.getLogger(__name__)
@@ -50,8 +52,18 @@ def _scan_until_stopped() -> None:
         due[name] = time.monotonic() + jobs.SCANS[name].every_s
 
 
+def _note_keys() -> None:
+    """With a lost key, a Manager of one process still starts, so that its owner can sign in and begin again."""
+    with connection.cursor() as cursor:
+        key_digests.prepare(cursor)
+        if foreign := key_digests.foreign(cursor):
+            log.warning("This database was used with another %s. Run `lcxl doctor`.", key_digests.files(foreign))
+        key_digests.record(cursor, [name for name in NAMES if name not in foreign])
+
+
 def start() -> Callable[[], None]:
     """Gives a function that waits for the work under way to end. What has not begun is left for the next start."""
+    _note_keys()
     pool = ThreadPoolExecutor(JOB_THREADS, thread_name_prefix="job")
     jobs.use_runner(lambda name, row_id: pool.submit(_guarded, name, partial(jobs.JOBS[name], row_id)))
     for reset in jobs.RESETS:

@@ -27,7 +27,7 @@ def as_addressed(inner: Handler) -> Handler:
             host = request.get_host()
             if public.netloc and ("HTTP_X_FORWARDED_FOR" in meta or "HTTP_X_FORWARDED_PROTO" in meta):
                 meta["HTTP_HOST"] = public.netloc
-            elif public.netloc and meta.get("HTTP_ORIGIN") == f"http://{host}" and _is_local(host):
+            elif public.netloc and meta.get("HTTP_ORIGIN") == f"http://{host}" and is_local(host):
                 meta["HTTP_ORIGIN"] = settings.PUBLIC_URL  # A browser at the Manager's own port, as by an SSH tunnel.
         if public.scheme == "https":
             meta.setdefault("HTTP_X_FORWARDED_PROTO", "https")
@@ -39,7 +39,7 @@ def as_addressed(inner: Handler) -> Handler:
     return handle
 
 
-def _is_local(host: str) -> bool:
+def is_local(host: str) -> bool:
     return urlsplit(f"//{host}").hostname in ("localhost", "127.0.0.1", "::1")
 
 

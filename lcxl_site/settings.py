@@ -125,6 +125,7 @@ INSTALLED_APPS = [
     "apps.accounts",
     "apps.devices",
     "apps.blocklist",
+    "apps.updates",
     "apps.grants",
     "apps.actions",
     "apps.connections",

@@ -1,10 +1,12 @@
 """`/healthz`: whether this process should be sent requests."""
 
+from django.conf import settings
 from django.core import signing
 from django.db import DatabaseError, connection
 from django.http import HttpRequest, JsonResponse
 
 from apps.core import shutdown
+from edge_agent.protocol import RELEASE
 
 # Monitors ask for these by whatever address the process has, which no setting can list.
 PROBED_PATHS = ("/healthz", "/metrics")
@@ -17,7 +19,13 @@ def _account(request: HttpRequest) -> dict[str, str]:
         nonce = signing.loads(request.headers.get(DOCTOR_HEADER, ""), salt=QUESTION)
     except signing.BadSignature:
         return {}
-    seen = {"nonce": nonce, "forwarded_for": request.headers.get("X-Forwarded-For", "")}
+    seen = {
+        "nonce": nonce,
+        "release": RELEASE,
+        "public_url": settings.PUBLIC_URL,
+        "proxy_count": settings.ALLAUTH_TRUSTED_PROXY_COUNT,
+        "forwarded_for": request.headers.get("X-Forwarded-For", ""),
+    }
     return {"answer": signing.dumps(seen, salt=ANSWER)}
 
 
