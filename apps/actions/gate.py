@@ -36,10 +36,6 @@ class Origin:
 
     conversation_id: str = ""
     run_id: str = ""
-    fleet_run_id: str = ""
-    # For a fleet run's target: the digest that its plan was frozen with, and the task's run whose grants it may use.
-    digest: str = ""
-    grants_of: str = ""
     # For scheduled work: how long a proposal waits, in place of the organization's short limit.
     decide_by: datetime | None = None
     # The model that will be told the result.
@@ -47,6 +43,10 @@ class Origin:
     # For a model's words that a person proposes as their own.
     suggested_at: datetime | None = None
     suggested_by_model: str = ""
+    fleet_run_id: str = ""
+    # For a fleet run's target: the digest that its plan was frozen with, and the task's run whose grants it may use.
+    digest: str = ""
+    grants_of: str = ""
 
 
 DIRECT = Origin()
