@@ -42,6 +42,7 @@ _ON_PAGES = re.compile(
 # but for those that are written for a model, a program or the agent's own terminal.
 _NOT_ON_PAGES = re.compile(
     r"apps/(assistant/(prompt|history|tools|providers/(history|completion))|portal/(schema|authentication|metrics)"
+    r"|accounts/invitation_mail"
     r"|devices/(agent_wheel|enrollment|presence))\.py|edge_agent/(protocol/operations|connections/notices)\.py"
 )
 # What these say goes straight from the device to a script, which knows only sentences without values.
@@ -90,6 +91,8 @@ def in_python(node: ast.AST, *, sentences: bool, refused: bool = False) -> Itera
     children = list(ast.iter_child_nodes(node))
     match node:
         case ast.Expr(ast.Constant()):  # A docstring.
+            return
+        case ast.Assign([ast.Name(name)]) if name.endswith("PROMPT"):  # For a model.
             return
         case ast.Constant() | ast.JoinedStr():
             text = _pattern(node)
