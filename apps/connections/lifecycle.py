@@ -7,12 +7,12 @@ from django.db.models import QuerySet
 from django.utils.timezone import now
 from pydantic import BeforeValidator, Field
 
-from apps.accounts.access import person, signed_in
+from apps.accounts.access import signed_in
 from apps.audit import trail
-from apps.audit.actors import SYSTEM, Actor, Surface
+from apps.audit.actors import SYSTEM, Actor, ActorKind
 from apps.audit.kinds import Kind
 from apps.connections import deeds
-from apps.connections.access import right_for
+from apps.connections.access import redeemed_in, require_to_connect, right_for
 from apps.connections.models import Connection, invitation_topic
 from apps.core import keys, limits, live
 from apps.core.errors import Invalid
@@ -42,7 +42,7 @@ class NewConnection(Strict):
 
 def request(device: Device, given: NewConnection, *, actor: Actor, sign_in: str) -> Connection:
     """One that the device would refuse comes back as ended, with the reason."""
-    require(actor, device, right_for(given.kind, given.view_only))
+    require_to_connect(actor, device, given.kind, given.view_only)
     if given.kind is not ConnectionKind.DESKTOP and (given.session or given.view_only):
         raise Invalid("Only a desktop connection takes `session` or `view_only`.")
     limits.spend("connections", actor.id, per_minute=REQUESTS_PER_MINUTE)
@@ -52,7 +52,8 @@ def request(device: Device, given: NewConnection, *, actor: Actor, sign_in: str)
         connection = Connection.objects.create(
             org_id=device.org_id,
             device=device,
-            user_id=actor.id,
+            user_id=actor.user_id,
+            support_code_id=actor.id if actor.kind == ActorKind.GUEST else None,
             sign_in=sign_in,
             kind=given.kind,
             session=given.session or (sessions[0].name if len(sessions) == 1 else ""),
@@ -65,20 +66,27 @@ def request(device: Device, given: NewConnection, *, actor: Actor, sign_in: str)
         if reason := _withdrawn(connection) or _unreachable(connection):
             return end(connection, reason)
         live.changed(invitation_topic(device.id))
+        _changed(connection)
     return connection
 
 
 def _withdrawn(connection: Connection) -> EndReason | None:
-    device, person = connection.device, signed_in(connection.sign_in)
+    device = connection.device
     if device.revoked_at:
         return EndReason.REVOKED
     if device.panic_at:
         return EndReason.PANIC
     if device.cloned_at:
         return EndReason.CLONE
-    needed = right_for(connection.kind, connection.view_only)
-    allowed = person and device.org_id == connection.org_id and needed in rights(person, device)
-    return None if allowed else EndReason.ACCESS_LOST
+    return None if device.org_id == connection.org_id and _is_allowed(connection) else EndReason.ACCESS_LOST
+
+
+def _is_allowed(connection: Connection) -> bool:
+    if connection.support_code_id:
+        code = redeemed_in(connection.sign_in)
+        return code is not None and code.id == connection.support_code_id
+    person = signed_in(connection.sign_in)
+    return person is not None and right_for(connection.kind, connection.view_only) in rights(person, connection.device)
 
 
 def _unreachable(connection: Connection) -> EndReason | None:
@@ -103,7 +111,7 @@ def invitations(link: Link, clock_ms: int) -> list[Connect]:
             link=link.id,
             not_after_ms=clock_ms + SEAL_LIFETIME_MS,
             kind=ConnectionKind(connection.kind),
-            person=connection.user.email,
+            person=connection.who,
             session=connection.session or None,
             view_only=connection.view_only,
         )
@@ -148,7 +156,7 @@ def take_note(connection: Connection, note: Note, *, actor: Actor) -> bool:
 
 
 def close(connection: Connection, *, actor: Actor) -> Connection:
-    if actor.id != connection.user_id:
+    if actor.id not in (connection.user_id, connection.support_code_id):
         require(actor, connection.device, Right.STOP)
     return end(connection, EndReason.CLOSED, actor=actor)
 
@@ -161,8 +169,7 @@ def end(connection: Connection, reason: str, detail: str = "", *, actor: Actor =
         connection = _rows(connection).get()
         if changed:
             for details in deeds.unfinished(connection):  # The device can no longer say how these ended.
-                doer = person(connection.user, Surface.PORTAL)
-                _record(Kind.CONNECTION_USED, connection, doer, **details | {"outcome": "unknown"})
+                _record(Kind.CONNECTION_USED, connection, connection.holder, **details | {"outcome": "unknown"})
             kind = Kind.CONNECTION_ENDED if connection.opened_at else Kind.CONNECTION_REFUSED
             _record(kind, connection, actor, reason=reason, lasted_s=_seconds_since(connection.opened_at))
             _changed(connection)
@@ -180,7 +187,7 @@ def expire(connection_id: str) -> None:
 
 
 def _rows(only: Connection | None = None) -> QuerySet[Connection]:
-    rows = Connection.objects.select_related("device", "user")
+    rows = Connection.objects.select_related("device", "user", "support_code")
     return rows.filter(pk=only.pk) if only else rows
 
 
@@ -193,4 +200,4 @@ def _record(kind: Kind, connection: Connection, actor: Actor, **details: trail.D
 
 
 def _changed(connection: Connection) -> None:
-    live.changed(connection.id, f"{connection.device_id}.connections")
+    live.changed(connection.id, f"{connection.device_id}.connections", f"{connection.org_id}.connections")

@@ -3,12 +3,15 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
 from typing import Any, ParamSpec, TypeVar
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
+from django.core.handlers.asgi import ASGIRequest
 from django.db import close_old_connections
 from django.http import parse_cookie
+from django.utils.translation import get_language_from_request
 
 from apps.core import live
 
@@ -66,6 +69,9 @@ class Consumer(AsyncWebsocketConsumer):
         if not origin or origin not in (settings.PUBLIC_URL, f"http://{host}", f"https://{host}"):
             return ""
         return parse_cookie(headers.get("cookie", "")).get(settings.SESSION_COOKIE_NAME, "")
+
+    def language(self) -> str:
+        return get_language_from_request(ASGIRequest({**self.scope, "method": "GET"}, BytesIO()))
 
     def start_timer(self, work: Coroutine[Any, Any, None]) -> None:
         self._timers.append(asyncio.create_task(work))

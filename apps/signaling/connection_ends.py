@@ -5,10 +5,11 @@ import json
 import secrets
 from typing import Any
 
-from apps.accounts.access import person, signed_in
-from apps.audit.actors import Surface
+from django.utils import translation
+
+from apps.accounts.access import signed_in
 from apps.connections import endings, lifecycle
-from apps.connections.access import access_own_connection
+from apps.connections.access import access_own_connection, guests_connection
 from apps.connections.ice import ice_servers
 from apps.connections.models import Connection
 from apps.core import keys
@@ -96,7 +97,9 @@ class _End(Consumer):
         if self.closed:
             return
         if connection.has_ended:
-            await self.send(json.dumps({"type": "ended"} | endings.told(connection)))
+            with translation.override(self.language()):
+                told = endings.told(connection)
+            await self.send(json.dumps({"type": "ended"} | told))
             await self.hang_up(CLOSE_ENDED)
         else:
             await self.holds()
@@ -124,9 +127,12 @@ class _End(Consumer):
 class ViewerEnd(_End):
     async def connect(self) -> None:
         def admit() -> Connection:
-            if not (sign_in := self.sign_in()) or not (actor := signed_in(sign_in)):
+            sign_in, connection_id = self.sign_in(), self.scope["url_route"]["kwargs"]["connection_id"]
+            if as_guest := guests_connection(sign_in, connection_id):
+                return as_guest
+            if not sign_in or not (actor := signed_in(sign_in)):
                 raise Missing
-            return access_own_connection(actor, sign_in, self.scope["url_route"]["kwargs"]["connection_id"])
+            return access_own_connection(actor, sign_in, connection_id)
 
         try:
             connection = await in_database(admit)
@@ -172,7 +178,7 @@ class DeviceEnd(_End):
                 await in_database(lifecycle.advance, self.connection, Connection.State(message.state))
                 await self._look()
             case wire.Note():
-                actor = person(self.connection.user, Surface.PORTAL)
+                actor = self.connection.holder
                 if await in_database(lifecycle.take_note, self.connection, message, actor=actor):
                     await self.send(wire.Noted(number=message.number).model_dump_json())
                 else:

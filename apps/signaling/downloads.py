@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeVar
 from channels.layers import get_channel_layer
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
+from django.utils.translation import gettext, gettext_noop
 from pydantic import BaseModel, ValidationError
 
 from apps.connections import lifecycle
@@ -24,7 +25,7 @@ from edge_agent.protocol.transfers import Checksum, Delivery, Heading
 log = logging.getLogger(__name__)
 
 PAIRING_PATIENCE_S = 15
-GONE = "This download is over. Start it again from the device's files."
+GONE = gettext_noop("This download is over. Start it again from the device's files.")
 Respond = Callable[[HttpResponseBase], Awaitable[None]]
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -33,7 +34,7 @@ class Download(HttpResponse):
     """What a view returns once it has checked access. The server calls `relay`; the text is for no answer."""
 
     def __init__(self, connection: Connection, line: str) -> None:
-        super().__init__(GONE, status=410, content_type="text/plain")
+        super().__init__(gettext(GONE), status=410, content_type="text/plain; charset=utf-8")
         self._connection, self._line = connection, line
 
     async def relay(self, respond: Respond) -> bool:

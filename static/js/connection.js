@@ -2,13 +2,16 @@
 
 import { csrfToken } from "./csrf.js";
 import { Pipe } from "./pipe.js";
+import { gettext } from "./words.js";
 
 const CLOSE_REPLACED = 4409;
 const SILENCE_MS = 10_000;
-const UNREACHABLE = "The Manager can't be reached.";
+const UNREACHABLE = gettext("The Manager can't be reached.");
+const page = document.getElementById("connection").dataset;
 
 async function call(method, path, body) {
   const headers = { "Content-Type": "application/json", "X-CSRFToken": csrfToken() };
+  if ("guest" in page) headers["X-Guest"] = "true";
   const response = await fetch(`/api/v1/${path}`, { method, headers, body: body && JSON.stringify(body) });
   const reply = await response.json();
   return response.ok ? reply : { state: "ended", explanation: reply.detail };
@@ -38,6 +41,7 @@ export class Connection {
 
   constructor({ onpipe, onend = () => {}, wanted = () => ({}) }) {
     Object.assign(this, { onpipe, onend, wanted });
+    if ("watchOnly" in page) this.wanted = () => ({ ...wanted(), view_only: true });
     document.addEventListener("click", ({ target }) => {
       if (target.closest("[data-connect]")) this.start();
       if (target.closest("[data-disconnect]")) this.close();
@@ -79,7 +83,7 @@ export class Connection {
   close() {
     if (this.id) closeOnManager(this.id);
     else if (!this.#asking) return;
-    this.#end({ reason: "closed", explanation: "You disconnected." });
+    this.#end({ reason: "closed", explanation: gettext("You disconnected.") });
   }
 
   /** A new pipe on the same connection, which brings fresh TURN credentials. */
@@ -127,7 +131,7 @@ export class Connection {
   }
 
   async #lost(code) {
-    if (code === CLOSE_REPLACED) return this.#end({ reason: "replaced", explanation: "It was taken up in another tab." });
+    if (code === CLOSE_REPLACED) return this.#end({ reason: "replaced", explanation: gettext("It was taken up in another tab.") });
     this.#drop();
     this.#show("reconnecting");
     const round = this.#round;

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.http import HttpResponse
 from django.shortcuts import render
 
@@ -23,9 +25,14 @@ _OWN = ("clipboard", "direct", "gauges", "keyboard", "link", "mouse", "relayed",
 MODULES = ["js/connection.js", "js/pipe.js", *(f"js/desktop/{name}.js" for name in _OWN)]
 
 
+def context(device: Device, *, watch_only: bool) -> dict[str, Any]:
+    sessions = device.readiness.sessions if device.readiness else []
+    return {"sessions": sessions, "special_keys": SPECIAL_KEYS, "modules": MODULES, "watch_only": watch_only}
+
+
 @page("GET")
 def desktop(request: PageRequest, device: Device) -> HttpResponse:
-    require(request.actor, device, Right.DESKTOP)
-    sessions = device.readiness.sessions if device.readiness else []
-    context = {"sessions": sessions, "special_keys": SPECIAL_KEYS, "modules": MODULES}
-    return render(request, "connections/desktop.html", frame(request, device, "desktop") | context)
+    require(request.actor, device, Right.WATCH)
+    around = frame(request, device, "desktop")
+    watch_only = Right.DESKTOP not in around["may"]
+    return render(request, "connections/desktop.html", around | context(device, watch_only=watch_only))

@@ -11,9 +11,11 @@ from apps.devices.views.detail import frame
 from apps.portal.pages import PageRequest, page, show
 from edge_agent.protocol.terminal import MAX_QUESTION_CHARS
 
-
 # xterm.js writes its colours and cell sizes into style elements.
-@csp_update({"style-src": [UNSAFE_INLINE]})
+with_inline_styles = csp_update({"style-src": [UNSAFE_INLINE]})
+
+
+@with_inline_styles
 @page("GET")
 def terminal(request: PageRequest, device: Device) -> HttpResponse:
     require(request.actor, device, Right.TERMINAL)
