@@ -1,14 +1,17 @@
 """Which organizations an actor belongs to, and as what. Every tenant-scoped query starts here."""
 
+from allauth.mfa.models import Authenticator
 from django.contrib.auth import get_user
 from django.contrib.sessions.backends.db import SessionStore
-from django.db.models import QuerySet
+from django.db.models import Exists, Q, QuerySet
 from django.http import HttpRequest
 
 from apps.accounts.models import ADMINS, AUDIT_READERS, Membership, Organization, Role, User, live_tokens
 from apps.audit.actors import Actor, ActorKind, Surface
 from apps.audit.models import Event
-from apps.core.errors import Forbidden, find
+from apps.core.errors import Forbidden, Missing, find
+
+_IN_A_BROWSER = (Surface.PORTAL, Surface.API)
 
 
 def person(user: User, surface: Surface) -> Actor:
@@ -23,11 +26,34 @@ def signed_in(session_key: str) -> Actor | None:
     return person(user, Surface.PORTAL) if isinstance(user, User) else None
 
 
+def factors() -> QuerySet[Authenticator]:
+    """Recovery codes only stand in for a factor. Each session of a person who has one has passed it: see factors.py."""
+    found: QuerySet[Authenticator] = Authenticator.objects.exclude(type=Authenticator.Type.RECOVERY_CODES)
+    return found
+
+
 def memberships(actor: Actor) -> QuerySet[Membership]:
-    """Read afresh at each use, so an actor that was stored or is held by a socket loses what its person loses."""
+    """Read afresh at each use, so an actor that was stored or is held by a socket loses what its person loses.
+
+    A missing second factor keeps only the person out. Their tokens, tasks and shares go on.
+    """
+    rows = _standing(actor)
+    return rows.filter(_factor_is_met(actor)) if actor.is_person and actor.surface in _IN_A_BROWSER else rows
+
+
+def awaiting_a_factor(actor: Actor) -> QuerySet[Membership]:
+    """Those that open once the person has set up a second factor."""
+    return _standing(actor).exclude(_factor_is_met(actor)) if actor.is_person else Membership.objects.none()
+
+
+def _factor_is_met(actor: Actor) -> Q:
+    return Q(org__require_two_factor=False) | Q(Exists(factors().filter(user=actor.user_id)))
+
+
+def _standing(actor: Actor) -> QuerySet[Membership]:
     if actor.user_id is None:
         return Membership.objects.none()
-    rows = Membership.objects.filter(user_id=actor.user_id, user__is_active=True)
+    rows = Membership.objects.filter(user_id=actor.user_id, user__is_active=True, org__suspended_at=None)
     if actor.org_id:
         rows = rows.filter(org_id=actor.org_id)
     if actor.kind == ActorKind.TOKEN:
@@ -40,7 +66,15 @@ def organizations(actor: Actor) -> QuerySet[Organization]:
 
 
 def access_org(actor: Actor, org_id: str) -> Organization:
-    return find(organizations(actor), org_id)
+    try:
+        return find(organizations(actor), org_id)
+    except Missing:
+        if awaiting_a_factor(actor).filter(org=org_id).exists():
+            raise Forbidden(
+                "This organization requires a second factor. Set one up under Account security.",
+                code="two_factor_required",
+            ) from None
+        raise
 
 
 def roles(actor: Actor) -> dict[str, Role]:

@@ -4,8 +4,8 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from apps.accounts.access import organizations, person
-from apps.accounts.models import User
+from apps.accounts.access import person
+from apps.accounts.models import Organization, User
 from apps.audit import trail
 from apps.audit.actors import COMMAND_LINE, Actor, Surface
 from apps.audit.kinds import Kind
@@ -15,7 +15,8 @@ from apps.core.errors import Invalid
 def record_everywhere(kind: Kind, user: User, *, actor: Actor | None = None, **details: trail.Detail) -> None:
     """An account belongs to no one organization, so each of its organizations hears of it."""
     member = person(user, Surface.PORTAL)
-    for org in organizations(member).order_by("pk"):  # One order, for a caller that keeps all the locks.
+    orgs = Organization.objects.filter(memberships__user=user)  # Also those that the person can't open just now.
+    for org in orgs.order_by("pk"):  # One order, for a caller that keeps all the locks.
         with trail.changing(org.id):
             trail.record(kind, actor=actor or member, target=org, **details)
 

@@ -1,7 +1,7 @@
 """The base of every page: who is asking, what the address names, and how a refusal is answered."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any, Generic
 
@@ -13,7 +13,7 @@ from django.shortcuts import render, resolve_url
 from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 from django_htmx.middleware import HtmxDetails
 
-from apps.accounts.access import access_org, person
+from apps.accounts.access import access_org, awaiting_a_factor, person
 from apps.accounts.models import User
 from apps.actions.access import access_action
 from apps.assistant.access import access_conversation
@@ -70,6 +70,8 @@ def page(*methods: str) -> Callable[[View], View]:
                     return HttpResponseNotAllowed(sorted(allowed))
                 return view(request, **arguments)
             except Refusal as refusal:
+                if _awaits_a_factor(request.actor, ids):
+                    return go(request, "mfa_index")
                 return refused(request, refusal)
 
         return handle
@@ -90,6 +92,16 @@ def _load(request: PageRequest, ids: dict[str, str]) -> dict[str, Any]:
     return arguments
 
 
+def _awaits_a_factor(actor: Actor, ids: dict[str, str]) -> bool:
+    """Whether the address is in one of the person's organizations that is shut only for want of a second factor."""
+    shut = list(awaiting_a_factor(actor).values_list("org", flat=True))
+    named = [(_LOADERS[name], value) for name, value in ids.items() if shut and name in _LOADERS]
+    try:
+        return any(load(replace(actor, surface=Surface.SYSTEM), value).org_id in shut for load, value in named)
+    except Refusal:
+        return False
+
+
 def _to_sign_in(request: PageRequest) -> HttpResponse:
     if request.htmx:
         return HttpResponseClientRedirect(redirect_to_login(request.htmx.current_url_abs_path or "/").url)
@@ -99,9 +111,8 @@ def _to_sign_in(request: PageRequest) -> HttpResponse:
 def refused(request: PageRequest, refusal: Refusal) -> HttpResponse:
     """forms.js writes the problems beside their fields. No form is drawn again, so nothing typed is lost or echoed."""
     if request.htmx:
-        problem = {"code": refusal.code, "detail": refusal.detail, "fields": refusal.fields}
-        return JsonResponse(problem, status=refusal.status)
-    return failure(request, refusal.status, refusal.code, refusal.detail)
+        return JsonResponse(refusal.shown(), status=refusal.status)
+    return failure(request, refusal.status, refusal.code, refusal.shown()["detail"])
 
 
 def show(request: PageRequest, whole: str, fragment: str, context: dict[str, Any]) -> HttpResponse:
