@@ -22,7 +22,7 @@ from rest_framework.views import APIView, exception_handler
 
 from apps.accounts.access import person
 from apps.audit.actors import Actor, Surface
-from apps.core import limits, live
+from apps.core import limits, live, shutdown
 from apps.core.errors import Invalid, Parsed, Refusal, Row, parse
 from apps.portal import schema  # noqa: F401  (registers itself)
 from apps.portal.addresses import public_url
@@ -191,6 +191,8 @@ class ApiView(APIView):
             checked_at = start = time.monotonic()
             with live.listening(topic) as wait:
                 while not is_settled() and (left := start + seconds - time.monotonic()) > 0:
+                    if shutdown.begun.is_set():
+                        break
                     if time.monotonic() - checked_at >= 1:
                         load()
                         checked_at = time.monotonic()
