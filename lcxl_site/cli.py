@@ -48,6 +48,18 @@ def _parser() -> argparse.ArgumentParser:
 
     commands.add_parser("verify-audit", help="check every organization's audit chain").set_defaults(run=_verify_audit)
 
+    operator = commands.add_parser("operator", help="list, name or drop the instance's operators")
+    verbs = operator.add_subparsers(required=True, metavar="VERB")
+    verbs.add_parser("list").set_defaults(run=_operator, wanted=None)
+    for verb, wanted in (("add", True), ("remove", False)):
+        change = verbs.add_parser(verb)
+        change.add_argument("email")
+        change.set_defaults(run=_operator, wanted=wanted)
+
+    confirm = commands.add_parser("confirm-address", help="vouch that an account belongs to its email address")
+    confirm.add_argument("email")
+    confirm.set_defaults(run=_confirm_address)
+
     doctor = commands.add_parser("doctor", help="check the database, Redis, workers, public URL, TURN, keys and mail")
     doctor.add_argument("--json", action="store_true", help="print the findings as JSON")
     doctor.set_defaults(run=_doctor)
@@ -134,9 +146,26 @@ def _set_password(arguments: argparse.Namespace) -> None:
     reset_password(user, _password(user.email))
 
 
+def _operator(arguments: argparse.Namespace) -> None:
+    _open_database()
+    from apps.accounts import operators
+
+    if arguments.wanted is not None:
+        operators.set_operator(operators.account_of(arguments.email), arguments.wanted)
+    print("\n".join(operators.operator_addresses()) or "This Manager has no operator.")
+
+
+def _confirm_address(arguments: argparse.Namespace) -> None:
+    _open_database()
+    from apps.accounts import addresses, operators
+    from apps.audit.actors import COMMAND_LINE
+
+    addresses.confirm(operators.account_of(arguments.email), actor=COMMAND_LINE)
+
+
 def _verify_audit(_: argparse.Namespace) -> None:
     _open_database()
-    from apps.accounts.models import Organization
+    from apps.accounts.models import INSTANCE, Organization
     from apps.audit import trail
     from apps.audit.models import Event
 
@@ -146,7 +175,8 @@ def _verify_audit(_: argparse.Namespace) -> None:
         verdict = trail.verify(org_id)
         problem = verdict.problem or (None if verdict.length else "every event is missing")
         found = f"BROKEN: {problem}" if problem else f"{verdict.length} events, intact, head {verdict.head}"
-        print(f"{names.get(org_id, 'Unknown organization')} ({org_id}): {found}")
+        name = "The instance" if org_id == INSTANCE else names.get(org_id, "Unknown organization")
+        print(f"{name} ({org_id}): {found}")
         broken += bool(problem)
     if broken:
         raise CommandError(f"{broken} audit chain(s) did not verify")

@@ -51,7 +51,8 @@ class LocalAgent:
 
     def _enrol(self, device: Device | None) -> bool:
         """Also tells an agent that is enrolled already about a new port."""
-        owners = Membership.objects.filter(role=Role.OWNER, user__is_active=True).order_by("created_at")
+        owners = Membership.objects.filter(role=Role.OWNER, user__is_active=True, org__suspended_at=None)
+        owners = owners.order_by("created_at")
         while not (founder := (owners.filter(org=device.org_id) if device else owners).first()):
             close_old_connections()
             time.sleep(0.2)

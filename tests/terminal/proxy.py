@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from tests.support.stack import free_port
 
 
-def _self_signed(path):
+def self_signed(path):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
     name, day = x509.Name.from_rfc4514_string("CN=proxy"), datetime.timedelta(days=1)
     certificate = (
@@ -30,7 +30,7 @@ def _self_signed(path):
 
 class Proxy:
     def __init__(self, folder):
-        self.port, self.certificate = free_port(), _self_signed(folder / "proxy.pem")
+        self.port, self.certificate = free_port(), self_signed(folder / "proxy.pem")
         self.url = f"https://127.0.0.1:{self.port}"
         # A test sets the limit. The lists hold the request line that began each connection.
         self.idle_s, self.opened, self.dropped = None, [], []
