@@ -46,6 +46,10 @@ def _parser() -> argparse.ArgumentParser:
     password.add_argument("email")
     password.set_defaults(run=_set_password)
 
+    factors = commands.add_parser("reset-two-factor", help="remove a person's lost second factors, and sign them out")
+    factors.add_argument("email")
+    factors.set_defaults(run=_reset_two_factor)
+
     commands.add_parser("verify-audit", help="check every organization's audit chain").set_defaults(run=_verify_audit)
 
     operator = commands.add_parser("operator", help="list, name or drop the instance's operators")
@@ -136,14 +140,19 @@ def _create_org(arguments: argparse.Namespace) -> None:
 
 def _set_password(arguments: argparse.Namespace) -> None:
     _open_database()
-    from apps.accounts.models import User
+    from apps.accounts import operators
     from apps.accounts.passwords import reset_password
 
-    try:
-        user = User.objects.get_by_natural_key(arguments.email)
-    except User.DoesNotExist:
-        raise CommandError(f"nobody has the address {arguments.email}") from None
+    user = operators.account_of(arguments.email)
     reset_password(user, _password(user.email))
+
+
+def _reset_two_factor(arguments: argparse.Namespace) -> None:
+    _open_database()
+    from apps.accounts import factors, operators
+
+    user = operators.account_of(arguments.email)
+    print(f"Removed {factors.reset(user)} second factor(s) of {user.email}.")
 
 
 def _operator(arguments: argparse.Namespace) -> None:
