@@ -14,6 +14,7 @@ from apps.accounts.models import ADMINS, Organization
 from apps.audit import trail
 from apps.audit.actors import Actor
 from apps.audit.kinds import Kind
+from apps.blocklist import rules
 from apps.core import live
 from apps.core.errors import Conflict, Forbidden, TooMany, find
 from apps.core.text import one_line
@@ -100,7 +101,7 @@ def frozen_argv(command: Command, *, actor: Actor) -> list[str]:
         argv = script_of(plan).argv()
     except ValueError as error:
         raise Conflict(_("The command %(problem)s.") % {"problem": error}, code="does_not_fit") from None
-    _refuse_blocked(plan.blocked_by())
+    _refuse_blocked(rules.blocked_by(command.device.org_id, plan))
     return argv
 
 
@@ -177,7 +178,7 @@ def accept(suggestion: TemplateSuggestion, given: Acceptance, *, actor: Actor) -
             if suggestion.made and suggestion.made.versions.get(number=1).template == template:
                 return suggestion
             raise Conflict(_("This suggestion was accepted already, in another form."), code="not_waiting")
-        _refuse_blocked(blocklist.check_argv(template.render({})))
+        _refuse_blocked(blocklist.check_argv(template.render({}), rules=rules.rules_of(suggestion.org_id)))
         _refuse_taken(suggestion.org_id, template.name)
         suggestion.made = templates.create_template(suggestion.org, template, actor=actor, suggestion=suggestion.id)
         _close(suggestion, State.ACCEPTED, actor)

@@ -21,7 +21,7 @@ from apps.runs.access import visible_runs
 from apps.runs.models import Run
 
 # These never held back a person, so a person who may repeat the action has not seen them cleared.
-_OF_DELEGATES = (Reason.NO_GRANT, Reason.ASSISTANT_OFF, "org_assistant_off")
+_OF_DELEGATES = (Reason.NO_GRANT, Reason.ASSISTANT_OFF, Reason.ORG_ASSISTANT_OFF)
 
 
 @dataclass(frozen=True)
