@@ -16,6 +16,7 @@ from apps.connections.access import access_own_connection
 from apps.connections.models import Connection
 from apps.core.errors import parse
 from apps.core.text import storable
+from apps.devices.access import Right, rights
 from apps.devices.models import Device
 from apps.portal.pages import PageRequest, go, made_once, page, posted
 from edge_agent.protocol.operations import EXEC
@@ -33,7 +34,8 @@ def _ask(request: PageRequest, connection: Connection, use: Use) -> terminal.Sai
 def answer(request: PageRequest, connection: Connection) -> HttpResponse:
     said = _ask(request, connection, Use.ANSWER)
     author = signing.Signer(salt=_AUTHOR_SALT).sign_object([said.model, said.at.isoformat()])
-    context = {"said": said, "author": author, "device": connection.device}
+    may_run = Right.FREE_FORM in rights(request.actor, connection.device)
+    context = {"said": said, "author": author, "device": connection.device, "may_run": may_run}
     return render(request, "connections/terminal_answer.html", context)
 
 

@@ -2,6 +2,7 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext_lazy
 
 from apps.devices.access import Right, require
 from apps.devices.models import Device
@@ -18,7 +19,10 @@ SPECIAL_KEYS = [
     ("Ctrl+Alt+Home", "ControlLeft AltLeft Home"),
     ("Escape", "Escape"),
     ("Tab", "Tab"),
-    *((arrow, f"Arrow{arrow}") for arrow in ("Up", "Down", "Left", "Right")),
+    (gettext_lazy("Up"), "ArrowUp"),
+    (gettext_lazy("Down"), "ArrowDown"),
+    (gettext_lazy("Left"), "ArrowLeft"),
+    (gettext_lazy("Right"), "ArrowRight"),
 ]
 # Named in the page, so that the browser needs no round trip for each level of imports.
 _OWN = ("clipboard", "direct", "gauges", "keyboard", "link", "mouse", "relayed", "screen", "toolbar", "touch")
