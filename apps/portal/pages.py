@@ -21,6 +21,7 @@ from apps.audit.actors import Actor, Surface
 from apps.connections.access import access_connection
 from apps.core.errors import Refusal, Row
 from apps.devices.access import access_device, access_group
+from apps.fleet.access import access_fleet_run
 from apps.grants.access import access_grant, access_request
 from apps.portal.failures import failure
 from apps.portal.idempotency import once
@@ -41,6 +42,7 @@ _LOADERS: dict[str, Callable[[Actor, str], Any]] = {
     "grant_id": access_grant,
     "task_id": access_task,
     "run_id": access_run,
+    "fleet_run_id": access_fleet_run,
 }
 
 
