@@ -7,7 +7,7 @@ from apps.accounts.api import members as members_api
 from apps.accounts.api import organizations as organizations_api
 from apps.accounts.api import tenants as tenants_api
 from apps.accounts.api import tokens as tokens_api
-from apps.accounts.views import organizations, tokens
+from apps.accounts.views import joining, members, organizations, tenants, tokens
 from apps.portal import converters  # noqa: F401
 
 v1: list[URLPattern] = [
@@ -36,6 +36,26 @@ v1: list[URLPattern] = [
 ]
 pages: list[URLPattern] = [
     path("setup/<str:token>/", organizations.set_up, name="set-up"),
+    path("invitations/<str:token>/", joining.invitation, name="invitation"),
+    path("orgs/", organizations.own, name="organizations"),
+    path("orgs/<id:org_id>/settings/organization/", organizations.settings, name="organization"),
+    path("orgs/<id:org_id>/settings/members/", members.listing, name="members"),
+    path("orgs/<id:org_id>/settings/members/<id:user_id>/", members.member, name="member"),
+    path("orgs/<id:org_id>/settings/members/<id:user_id>/remove/", members.remove, name="remove-member"),
+    path("orgs/<id:org_id>/settings/invitations/", members.invite, name="invite"),
+    path("orgs/<id:org_id>/settings/invitations/<id:invitation_id>/revoke/", members.revoke_invitation, name="revoke-invitation"),
+    path("instance/", tenants.organizations, name="instance"),
+    path("instance/orgs/<id:tenant_id>/", tenants.organization, name="instance-org"),
+    path("instance/orgs/<id:tenant_id>/first-owner/", tenants.invite_first_owner, name="invite-first-owner"),
+    path("instance/orgs/<id:tenant_id>/suspend/", tenants.suspend, name="suspend-org"),
+    path("instance/orgs/<id:tenant_id>/resume/", tenants.resume, name="resume-org"),
+    path("instance/accounts/", tenants.accounts, name="instance-accounts"),
+    path("instance/accounts/<id:account_id>/deactivate/", tenants.deactivate, name="deactivate-account"),
+    path("instance/accounts/<id:account_id>/activate/", tenants.activate, name="activate-account"),
+    path("instance/accounts/<id:account_id>/confirm-address/", tenants.confirm_address, name="confirm-address"),
+    path("instance/accounts/<id:account_id>/release-address/", tenants.release_address, name="release-address"),
+    path("instance/rules/", tenants.settings, name="instance-settings"),
+    path("instance/log/", tenants.log, name="instance-log"),
     path("orgs/<id:org_id>/choose/", organizations.choose, name="choose-org"),
     path("orgs/<id:org_id>/settings/api-tokens/", tokens.api_tokens, name="api-tokens"),
     path(

@@ -3,6 +3,7 @@ from django.shortcuts import render
 
 from apps.accounts import tokens
 from apps.accounts.models import Organization
+from apps.accounts.scopes import Scope
 from apps.core.errors import find, parse
 from apps.portal.pages import PageRequest, made_once, page, paged, posted, show, stay
 
@@ -10,13 +11,17 @@ from apps.portal.pages import PageRequest, made_once, page, paged, posted, show,
 @page("GET", "POST")
 def api_tokens(request: PageRequest, org: Organization) -> HttpResponse:
     if request.method == "POST":
-        given = parse(tokens.NewApiToken, posted(request, "name"))
+        form = posted(request, "name", "expires_in_s")
+        if "scopes" in request.POST:  # The form always sends a blank one, so that no ticks don't mean no limits.
+            form["scopes"] = [scope for scope in request.POST.getlist("scopes") if scope]
+        given = parse(tokens.NewApiToken, form)
         secret = made_once(
             request, given.as_json(), lambda: tokens.create_api_token(org, given, actor=request.actor)[1]
         )
         return render(request, "settings/_new_token.html", {"name": given.name, "secret": secret})
     rows = tokens.api_tokens(request.actor, org).filter(revoked_at=None).order_by("-created_at")
-    return show(request, "settings/tokens.html", "settings/_tokens.html", {"org": org, "page": paged(request, rows)})
+    context = {"org": org, "page": paged(request, rows), "scopes": Scope.choices}
+    return show(request, "settings/tokens.html", "settings/_tokens.html", context)
 
 
 @page("POST")
