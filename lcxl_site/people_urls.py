@@ -43,7 +43,11 @@ pages: list[URLPattern] = [
     path("orgs/<id:org_id>/settings/members/<id:user_id>/", members.member, name="member"),
     path("orgs/<id:org_id>/settings/members/<id:user_id>/remove/", members.remove, name="remove-member"),
     path("orgs/<id:org_id>/settings/invitations/", members.invite, name="invite"),
-    path("orgs/<id:org_id>/settings/invitations/<id:invitation_id>/revoke/", members.revoke_invitation, name="revoke-invitation"),
+    path(
+        "orgs/<id:org_id>/settings/invitations/<id:invitation_id>/revoke/",
+        members.revoke_invitation,
+        name="revoke-invitation",
+    ),
     path("instance/", tenants.organizations, name="instance"),
     path("instance/orgs/<id:tenant_id>/", tenants.organization, name="instance-org"),
     path("instance/orgs/<id:tenant_id>/first-owner/", tenants.invite_first_owner, name="invite-first-owner"),

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from typing import Annotated
 
-from allauth.mfa.models import Authenticator
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils.timezone import now
 from django.utils.translation import gettext as _
 from pydantic import BeforeValidator
 
 from apps.accounts import quotas
-from apps.accounts.access import role_in
+from apps.accounts.access import factors, role_in
 from apps.accounts.addresses import claimed
 from apps.accounts.models import (
     ADMINS,
@@ -46,9 +45,7 @@ class RoleChange(Strict):
 def members_of(org: Organization) -> QuerySet[Membership]:
     """Every member may know the others, to share with them."""
     rows = Membership.objects.filter(org=org).select_related("user")
-    return rows.annotate(
-        only_claimed=claimed("user"), has_factor=Exists(Authenticator.objects.filter(user=OuterRef("user")))
-    )
+    return rows.annotate(only_claimed=claimed("user"), has_factor=Exists(factors().filter(user=OuterRef("user"))))
 
 
 def sees_factors(actor: Actor, org: Organization) -> bool:

@@ -1,4 +1,3 @@
-from django.core.mail import EmailMessage
 from django.db.models import F
 from django.utils.timezone import now
 
@@ -8,6 +7,7 @@ from apps.audit.actors import Actor
 from apps.core import jobs
 from apps.devices.enrollment import revoke_enrollment_token
 from apps.devices.models import EnrollmentToken
+from apps.notifications.senders import NotDelivered, send_mail
 
 
 @jobs.job(invitations.MAIL_QUEUED)
@@ -15,9 +15,9 @@ def mail_invitation(invitation_id: str) -> None:
     if letter := invitation_mail.claim(invitation_id):
         invitation, problem = letter.invitation, ""
         try:
-            EmailMessage(f"[LCXL] {letter.subject}", letter.body, to=[invitation.mailed_to]).send()
-        except OSError:
-            problem = "The mail server did not take the message."
+            send_mail(f"{invitation.id}.{invitation.mails}", letter.subject, letter.body, invitation.mailed_to)
+        except NotDelivered as error:
+            problem = str(error)
         invitation_mail.settle(letter, problem)
 
 

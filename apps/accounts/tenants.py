@@ -1,6 +1,6 @@
 """What the instance's operator does to organizations and accounts."""
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils.timezone import now
 from django.utils.translation import gettext as _
 from pydantic import Field
@@ -121,8 +121,8 @@ def set_active(user: User, active: bool, *, actor: Actor) -> None:
                     _stand_down(member, actor)
         if not active:
             withdraw_word_of(user, actor=actor)
-        user.is_active = active
-        user.save(update_fields=["is_active"])
+        # The new epoch keeps old browser sessions from coming back with the account.
+        User.objects.filter(pk=user.pk).update(is_active=active, sign_in_epoch=F("sign_in_epoch") + 1)
 
 
 def _stand_down(member: Membership, actor: Actor) -> None:

@@ -1,8 +1,8 @@
 from allauth.account.adapter import get_adapter
 from django.http import HttpResponse
 from django.shortcuts import render
-
 from django.utils.translation import gettext as _
+
 from apps.accounts import members, organizations
 from apps.accounts.access import roles
 from apps.accounts.models import AUDIT_READERS, ROLE_MEANINGS, Membership, Organization, Role
