@@ -95,8 +95,10 @@ def test_an_invitation_opens_no_account_that_was_there_before(world, mail):
 
 
 def test_the_mailed_link_goes_once_to_the_mailbox_alone_and_proves_it(world, mail, monkeypatch, settings):
-    settings.PUBLIC_URL, send = "https://manager.example.com", EmailMessage.send
-    monkeypatch.setattr(EmailMessage, "send", lambda self: pytest.fail() if connection.in_atomic_block else send(self))
+    settings.LOCAL_URL, send = "http://127.0.0.1:9000", EmailMessage.send  # And not the request's host.
+    monkeypatch.setattr(
+        EmailMessage, "send", lambda self: pytest.fail("In a transaction") if connection.in_atomic_block else send(self)
+    )
     assert invite(world.owner, send_email=True, status=400)["fields"] == {"email": ["is needed to send an email"]}
     body, key = {"role": "admin", "email": NEW, "send_email": True}, {"Idempotency-Key": "one"}
     made = world.owner.post(f"orgs/{world.org}/invitations/", body, **key)
@@ -105,7 +107,7 @@ def test_the_mailed_link_goes_once_to_the_mailbox_alone_and_proves_it(world, mai
     world.scan()
     (message,) = mail
     assert (message.to, message.subject) == ([NEW], "[LCXL] Join Acme")
-    assert f"https://manager.example.com/invitations/{token_in(message)}/" in message.body
+    assert f"http://127.0.0.1:9000/invitations/{token_in(message)}/" in message.body
     assert token_in(message) not in str(stored())
     assert world.owner.get(f"orgs/{world.org}/invitations/")["results"][0]["mail"] == "sent"
     assert addresses.is_verified(join(world, token_in(message)).user)

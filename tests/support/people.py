@@ -32,6 +32,7 @@ def join(world, token, **form):
     """A new account, signed in."""
     visitor, refusal = try_to_join(world, token, **form)
     assert refusal is None
+    visitor.headers["X-CSRFToken"] = visitor.client.cookies["csrftoken"].value  # Signing in renews it.
     me = visitor.get("me/")
     visitor.user, visitor.org = User.objects.get(pk=me["id"]), me["orgs"][0]["id"]
     return visitor

@@ -16,7 +16,7 @@ from apps.accounts.views.members import link_or_nothing
 from apps.audit.models import Event
 from apps.core.errors import find, parse
 from apps.portal.pages import PageRequest, View, go, made_once, page, paged, posted, queried, show, stay
-from apps.portal.sentences import told
+from apps.portal.sentences import tell
 
 
 def operator_page(*methods: str) -> Callable[[View], View]:
@@ -156,4 +156,4 @@ def settings(request: PageRequest) -> HttpResponse:
 @operator_page("GET")
 def log(request: PageRequest) -> HttpResponse:
     listed = paged(request, Event.objects.filter(org_id=INSTANCE).order_by("-sequence"))
-    return render(request, "instance/log.html", {"page": listed, "told": [told(event, {}) for event in listed.rows]})
+    return render(request, "instance/log.html", {"page": listed, "told": tell(request.actor, INSTANCE, listed.rows)})
