@@ -1,8 +1,9 @@
 """Routes of fleet runs."""
 
-from django.urls import URLPattern, include, path
+from django.urls import include, path
 
 from apps.fleet import api
+from apps.fleet.views import detail, forms, listing
 from apps.portal import converters  # noqa: F401
 
 v1 = [
@@ -15,6 +16,15 @@ v1 = [
     path("fleet-runs/<id:fleet_run_id>/stop/", api.Stop.as_view()),
     path("fleet-runs/<id:fleet_run_id>/retry/", api.Retry.as_view()),
 ]
-pages: list[URLPattern] = []
+pages = [
+    path("orgs/<id:org_id>/fleet-runs/", listing.fleet_runs, name="fleet-runs"),
+    path("orgs/<id:org_id>/fleet-runs/new/", forms.new, name="new-fleet-run"),
+    path("orgs/<id:org_id>/fleet-runs/fields/", forms.fields, name="fleet-fields"),
+    path("fleet-runs/<id:fleet_run_id>/", detail.detail, name="fleet-run"),
+    path("fleet-runs/<id:fleet_run_id>/approve/", detail.approve, name="approve-fleet-run"),
+    path("fleet-runs/<id:fleet_run_id>/deny/", detail.deny, name="deny-fleet-run"),
+    path("fleet-runs/<id:fleet_run_id>/stop/", detail.stop, name="stop-fleet-run"),
+    path("fleet-runs/<id:fleet_run_id>/retry/", detail.retry, name="retry-fleet-run"),
+]
 
 urlpatterns = [path("api/v1/", include(v1)), *pages]

@@ -129,6 +129,7 @@ class Target(models.Model):
     detail = models.TextField(default="")
     is_canary = models.BooleanField(default=False)
     action = models.OneToOneField(Action, models.SET_NULL, null=True, related_name="fleet_target")
+    gist = models.TextField(default="", help_text="One line of a command's output, so that the table loads no results.")
     output = models.CharField(max_length=64, default="", help_text="The same for the same ending and result.")
 
     class Meta:

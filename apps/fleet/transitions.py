@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from django.db.models import Q, QuerySet
+from django.utils.text import Truncator
 from django.utils.timezone import now
 
 from apps.accounts.access import person
@@ -22,6 +23,7 @@ from edge_agent.protocol.base import digest_of
 
 # Wake-ups move a run on at once. This is only how soon a lost one is made up for.
 LOOK_AGAIN = timedelta(seconds=2)
+GIST_CHARS = 160
 _UNDECIDED: dict[str, State] = {Reason.DENIED: State.DENIED, Reason.STOPPED: State.STOPPED}
 
 
@@ -73,7 +75,7 @@ def take_ending(run: FleetRun, target: Target) -> None:
         target.state, target.reason = TargetState.UNKNOWN, Reason.DAMAGED
     elif action.dispatched_at or action.receipts or action.state == ActionState.UNKNOWN:  # A restore loses intents.
         target.state, target.reason, target.detail = action.state, action.reason, action.detail
-        target.output = _output_of(action)
+        target.output, target.gist = _output_of(action), _gist_of(action)
     elif action.reason in (ActionReason.OFFLINE, ActionReason.CLONED):
         # With no dispatch intent, the one dispatch that its approval covers is still to come.
         target.state, target.action, target.is_canary = TargetState.WAITING, None, False
@@ -93,6 +95,13 @@ def _output_of(action: Action) -> str:
     if action.result is None:
         return ""
     return digest_of([action.state, {name: value for name, value in action.result.items() if name != "duration_ms"}])
+
+
+def _gist_of(action: Action) -> str:
+    result = action.result or {}
+    streams = ("stdout", "stderr") if action.state == ActionState.SUCCEEDED else ("stderr", "stdout")
+    text = next(filter(None, (result.get(stream, "").strip() for stream in streams)), "")
+    return Truncator(text[: GIST_CHARS + 1].splitlines()[0]).chars(GIST_CHARS) if text else ""
 
 
 def halt(run: FleetRun, reason: Reason, *, actor: Actor = SYSTEM) -> None:
