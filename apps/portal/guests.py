@@ -23,7 +23,7 @@ class GuestOrPerson(SessionAuthentication):
         if not (code := redeemed_in(request.session)):
             raise AuthenticationFailed(translated(CODE_ENDED))
         self.enforce_csrf(request)
-        return TokenHolder(code.guest), None
+        return TokenHolder(code.guest, scopes=None), None
 
 
 class GuestOrPersonScheme(SessionScheme):  # type: ignore[no-untyped-call]
