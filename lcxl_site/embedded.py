@@ -52,7 +52,7 @@ def _scan_until_stopped() -> None:
         due[name] = time.monotonic() + jobs.SCANS[name].every_s
 
 
-def _note_keys() -> None:
+def note_keys() -> None:
     """With a lost key, a Manager of one process still starts, so that its owner can sign in and begin again."""
     with connection.cursor() as cursor:
         key_digests.prepare(cursor)
@@ -63,7 +63,7 @@ def _note_keys() -> None:
 
 def start() -> Callable[[], None]:
     """Gives a function that waits for the work under way to end. What has not begun is left for the next start."""
-    _note_keys()
+    note_keys()
     pool = ThreadPoolExecutor(JOB_THREADS, thread_name_prefix="job")
     jobs.use_runner(lambda name, row_id: pool.submit(_guarded, name, partial(jobs.JOBS[name], row_id)))
     for reset in jobs.RESETS:

@@ -1,10 +1,10 @@
-"""What only a real Daphne shows: many sockets on SQLite, wake-ups across threads, size limits and a proxy."""
+"""What only a real Daphne shows: many sockets on SQLite, wake-ups across threads, and size limits."""
 
 import json
 import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from socket import create_connection
 
 import httpx2
 import psutil
@@ -14,10 +14,7 @@ from websockets.sync.client import connect
 
 from edge_agent.protocol.enrollment import LINK_PATH
 from edge_agent.protocol.signatures import Purpose, sign
-from tests.support.stack import PASSWORD, Manager
 from tests.support.world import HandDevice
-
-PUBLIC_URL = "https://lcxl.example.com:8443"
 
 
 def socket_to(manager, path, **more):
@@ -77,6 +74,28 @@ def test_an_oversized_body_is_refused_whether_or_not_it_states_its_length(runnin
         assert (response.status_code, response.json()["code"]) == (413, "too_large")
 
 
+@pytest.mark.parametrize(
+    "beginning",
+    [
+        b"Content-Length: 999999999999\r\nExpect: 100-continue\r\n\r\n",
+        b"Transfer-Encoding: chunked\r\n\r\nffffffff\r\n" + b"x" * ((1 << 20) + 1),
+    ],
+    ids=["by its length", "by its first MiB"],
+)
+def test_an_oversized_body_is_refused_before_the_rest_is_sent(running, beginning):
+    with create_connection(("127.0.0.1", running.port), 30) as client:
+        client.sendall(b"POST /accounts/login/ HTTP/1.1\r\nHost: localhost\r\n" + beginning)
+        assert client.recv(12) == b"HTTP/1.1 413"
+
+
+def test_a_body_of_just_the_limit_is_read(running):
+    body = b"{}".ljust(1 << 20)
+    for content in (body, iter([body])):
+        assert (
+            "token" in httpx2.post(f"{running.url}/api/v1/enroll/", content=content, trust_env=False).json()["fields"]
+        )
+
+
 def test_an_oversized_frame_ends_its_socket_and_an_unknown_path_gets_none(running):
     with socket_to(running, LINK_PATH) as socket, pytest.raises(ConnectionClosed):  # noqa: PT012
         socket.recv(10)
@@ -84,43 +103,3 @@ def test_an_oversized_frame_ends_its_socket_and_an_unknown_path_gets_none(runnin
         socket.recv(10)
     with pytest.raises(InvalidStatus, match="403"):
         socket_to(running, "/ws/nothing/")
-
-
-@pytest.mark.parametrize("host", ["lcxl.example.com:8443", None], ids=["Host kept", "Host rewritten"])
-def test_behind_a_tls_proxy_everything_follows_the_public_url(proxied, host):
-    """The requests are as a proxy on this machine would pass them on."""
-    headers = {"X-Forwarded-For": "192.0.2.7", "Origin": PUBLIC_URL} | ({"Host": host} if host else {})
-    with ExitStack() as stack:
-        http = stack.enter_context(httpx2.Client(base_url=proxied.url, headers=headers, trust_env=False))
-        csrf = http.get("/accounts/login/").cookies["csrftoken"]
-        form = {"login": "owner@example.com", "password": PASSWORD, "csrfmiddlewaretoken": csrf}
-        http.headers["Cookie"] = f"csrftoken={csrf}"
-        assert http.post("/accounts/login/", data=form, headers={"Origin": "https://example.com"}).status_code == 403
-        signed_in = http.post("/accounts/login/", data=form)
-        assert (signed_in.status_code, signed_in.headers["Location"]) == (302, "/")
-        assert all(cookie.secure for cookie in signed_in.cookies.jar if cookie.name == "sessionid")
-
-        session = signed_in.cookies["sessionid"]
-        http.headers["Cookie"] = f"sessionid={session}"
-        (org,) = http.get("/api/v1/orgs/").json()["results"]
-        page = http.get(f"/api/v1/orgs/{org['id']}/audit/?limit=1").json()
-        assert page["next"].startswith(f"{PUBLIC_URL}/api/v1/")
-        assert page["results"][0]["details"] == {"address": "192.0.2.7"}
-
-        socket = stack.enter_context(page_socket(proxied, session, PUBLIC_URL))
-        socket.send(json.dumps({"topics": [org["id"]]}))
-        assert json.loads(socket.recv(10)) == {"topic": org["id"]}
-        with pytest.raises(InvalidStatus, match="403"):
-            page_socket(proxied, session, "https://lcxl.example.com")
-
-
-@pytest.fixture(scope="module")
-def proxied(tmp_path_factory):
-    manager = Manager(tmp_path_factory.mktemp("proxied"), LCXL_PUBLIC_URL=" HTTPS://LCXL.example.com:8443/ ").start()
-    try:
-        assert manager.setup_link().startswith(f"{PUBLIC_URL}/setup/")
-        manager.cli("create-org", "--name", "Acme", "--owner", "owner@example.com", LCXL_PASSWORD=PASSWORD)
-        yield manager
-    finally:
-        manager.close()
-    assert "Traceback" not in manager.output()

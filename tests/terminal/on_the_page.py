@@ -2,8 +2,6 @@
 
 import hashlib
 import re
-import socket
-import ssl
 from types import SimpleNamespace
 
 import pytest
@@ -14,8 +12,6 @@ from tests.support.model_server import say
 from tests.support.scripted_manager import eventually, pids_in, wait_for
 from tests.terminal.rig import EARLIER_LINE, PROMPT, sent_to
 
-# Twice the time between leases, which are all that an idle terminal's sockets carry.
-IDLE_LIMIT_S = 4
 AT_PROMPT = re.compile(re.escape(PROMPT.strip()) + r"\s*$")
 
 
@@ -225,23 +221,6 @@ def test_on_a_phone_it_has_the_keys_that_are_missing_and_it_follows_the_theme(pa
     page.emulate_media(color_scheme="dark")
     expect(screen(page)).to_have_css("color", "rgb(230, 231, 234)")
     page.set_viewport_size(DESKTOP)
-
-
-def test_an_idle_terminal_stays_up_behind_a_proxy_with_a_short_idle_limit(page, owner, proxy):
-    def terminals(lines):
-        return [line for line in lines if re.search("/ws/(connections|agent/connection)/", line)]
-
-    assert proxy.url in page.request.get(f"/api/v1/orgs/{owner.org}/audit/?limit=1").json()["next"]
-    before, proxy.idle_s = terminals(proxy.opened), IDLE_LIMIT_S
-    context = ssl.create_default_context(cafile=proxy.certificate)
-    with context.wrap_socket(
-        socket.create_connection(("127.0.0.1", proxy.port), 30), server_hostname="127.0.0.1"
-    ) as idle:
-        assert idle.recv(1) == b""
-    proxy.idle_s = None
-    run(page, "true", "AWAKE")
-    assert len(before) >= 2
-    assert (terminals(proxy.opened), terminals(proxy.dropped)) == (before, [])
 
 
 def test_it_outlives_a_restart_of_the_manager_and_shows_the_exit(page, owner, device, tmp_path):

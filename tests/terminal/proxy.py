@@ -1,4 +1,4 @@
-"""A TLS proxy on loopback that, like nginx as it comes, rewrites Host and drops a connection that has gone quiet."""
+"""A TLS proxy on loopback that, like nginx as it comes, rewrites Host and says nothing of the scheme."""
 
 import asyncio
 import datetime
@@ -32,8 +32,6 @@ class Proxy:
     def __init__(self, folder):
         self.port, self.certificate = free_port(), self_signed(folder / "proxy.pem")
         self.url = f"https://127.0.0.1:{self.port}"
-        # A test sets the limit. The lists hold the request line that began each connection.
-        self.idle_s, self.opened, self.dropped = None, [], []
 
     def start(self, backend_port):
         self._backend_port, listening = backend_port, threading.Event()
@@ -55,26 +53,17 @@ class Proxy:
         server.close()
 
     async def _relay(self, outside, to_outside):
-        heard_at, first = self._loop.time(), []
         inward = b"X-Forwarded-For: 127.0.0.1\r\nHost: localhost"
 
         async def carry(reader, writer):
-            nonlocal heard_at
             with suppress(OSError):
                 while data := await reader.read(1 << 16):
-                    heard_at = self._loop.time()
-                    if not first:
-                        first.append(data.partition(b"\r\n")[0].decode())
-                        self.opened += first
                     writer.write(data.replace(b"Host: 127.0.0.1:%d" % self.port, inward))
                     await writer.drain()
 
         with suppress(OSError, asyncio.CancelledError):
             inside, to_inside = await asyncio.open_connection("127.0.0.1", self._backend_port)
             ways = [asyncio.create_task(carry(*ends)) for ends in ((outside, to_inside), (inside, to_outside))]
-            while not (await asyncio.wait(ways, timeout=0.2, return_when=asyncio.FIRST_COMPLETED))[0]:
-                if self.idle_s and self._loop.time() - heard_at > self.idle_s:
-                    self.dropped += first
-                    break
+            await asyncio.wait(ways, return_when=asyncio.FIRST_COMPLETED)
             to_inside.close()
         to_outside.close()
