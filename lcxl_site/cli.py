@@ -13,6 +13,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
 
 from edge_agent.protocol import RELEASE
+from lcxl_site import backup
 
 
 def _port(text: str) -> int:
@@ -63,6 +64,8 @@ def _parser() -> argparse.ArgumentParser:
     confirm = commands.add_parser("confirm-address", help="vouch that an account belongs to its email address")
     confirm.add_argument("email")
     confirm.set_defaults(run=_confirm_address)
+
+    backup.add_commands(commands)
 
     doctor = commands.add_parser("doctor", help="check the database, Redis, workers, public URL, TURN, keys and mail")
     doctor.add_argument("--json", action="store_true", help="print the findings as JSON")

@@ -13,7 +13,7 @@ from cryptography.fernet import Fernet
 from django.db import connection, transaction
 from django.db.migrations.recorder import MigrationRecorder
 
-from apps.assistant.models import ModelConnection
+from apps.assistant.models import ModelSettings
 from lcxl_site import cli, embedded, key_digests
 from lcxl_site.doctor import background, command, keys, mail, public_url, storage, turn
 from lcxl_site.doctor.findings import ok
@@ -108,8 +108,8 @@ def test_keys_that_are_exposed_swapped_or_not_those_of_the_secrets(world, model,
     cli._accept_keys(None)
     assert faults(keys.check) == ""
 
-    ModelConnection.objects.update(encrypted_key=Fernet(Fernet.generate_key()).encrypt(b"key").decode())
-    assert "can't read secrets that are stored in assistant.ModelConnection" in faults(keys.check)
+    ModelSettings.objects.update(encrypted_key=Fernet(Fernet.generate_key()).encrypt(b"key").decode())
+    assert "can't read secrets that are stored in assistant.ModelSettings" in faults(keys.check)
 
 
 class Front(BaseHTTPRequestHandler):
