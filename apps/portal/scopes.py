@@ -13,13 +13,44 @@ from apps.core.errors import Forbidden
 # Under /api/v1/, with a star for each id.
 FOR_EVERY_TOKEN = ("GET me/", "GET orgs/", "GET orgs/*/", "GET operations/")
 ROUTES: dict[Scope, tuple[str, ...]] = {
-    Scope.DEVICES_READ: ("GET devices/", "GET devices/*/", "GET connections/", "GET connections/*/"),
-    Scope.ACTIONS_READ: ("GET actions/", "GET actions/*/"),
-    Scope.ACTIONS_WRITE: ("POST devices/*/actions/", "POST actions/*/propose-again/"),
+    Scope.DEVICES_READ: (
+        "GET devices/",
+        "GET devices/*/",
+        "GET devices/*/shares/",
+        "GET orgs/*/groups/",
+        "GET groups/*/",
+        "GET groups/*/shares/",
+        "GET orgs/*/shares/",
+        "GET connections/",
+        "GET connections/*/",
+    ),
+    Scope.ACTIONS_READ: (
+        "GET actions/",
+        "GET actions/*/",
+        "GET orgs/*/fleet-runs/",
+        "GET fleet-runs/*/",
+        "GET fleet-runs/*/targets/",
+        "GET fleet-runs/*/outputs/",
+    ),
+    Scope.ACTIONS_WRITE: (
+        "POST devices/*/actions/",
+        "POST actions/*/propose-again/",
+        "POST orgs/*/fleet-runs/",
+        "POST fleet-runs/*/retry/",
+    ),
     Scope.TASKS_READ: ("GET tasks/", "GET tasks/*/", "GET tasks/*/runs/", "GET runs/*/", "POST schedules/preview/"),
     Scope.MEMBERS_READ: ("GET orgs/*/members/", "GET orgs/*/members/*/"),
-    Scope.SETTINGS_READ: ("GET orgs/*/policy/", "GET orgs/*/templates/"),
-    Scope.AUDIT_READ: ("GET orgs/*/audit/",),
+    Scope.SETTINGS_READ: (
+        "GET orgs/*/policy/",
+        "GET orgs/*/templates/",
+        "GET orgs/*/templates/*/",
+        "GET orgs/*/templates/*/versions/",
+        "GET orgs/*/blocklist/",
+        "GET orgs/*/blocklist/rules/",
+        "POST orgs/*/blocklist/check/",
+        "GET orgs/*/sign-in/",
+    ),
+    Scope.AUDIT_READ: ("GET orgs/*/audit/", "GET orgs/*/audit/export/"),
 }
 _NEEDED = {call: scope for scope, calls in ROUTES.items() for call in calls}
 
