@@ -58,7 +58,7 @@ export function setUpPanel(term, session) {
     if (document.getElementById("question")) ask("", true); // Otherwise the panel says why it can't.
   });
   term.onSelectionChange(() => {
-    const what = term.hasSelection() ? "selection" : "screen";
+    const what = term.hasSelection() ? gettext("selection") : gettext("screen");
     for (const word of document.querySelectorAll("[data-subject]")) word.textContent = what;
   });
 
