@@ -33,7 +33,7 @@ def _marked(found: re.Match[str]) -> str:
 
 def exact(text: object) -> SafeString:
     """Escaped, with each invisible or direction-changing character written out and highlighted."""
-    return mark_safe(_UNUSUAL.sub(_marked, escape(text)))
+    return mark_safe(_UNUSUAL.sub(_marked, escape(str(text))))
 
 
 def markdown(text: str) -> SafeString:
