@@ -22,8 +22,8 @@ from apps.audit import trail
 from apps.audit.actors import COMMAND_LINE
 from apps.audit.kinds import Kind
 from apps.connections import support
+from apps.core import jobs
 from apps.devices.models import EnrollmentToken
-from apps.devices.tasks import forget_links
 from apps.fleet import interruptions
 from apps.fleet.models import FleetRun
 from apps.grants import granting, requests, uses
@@ -39,7 +39,6 @@ _LOST_CALL = "The Manager was restored from a backup. Whether this call was carr
 def settle(made_at: datetime) -> Counter[str]:
     """Gives how many there were of each kind of thing."""
     Session.objects.all().delete()
-    forget_links()
     totals: Counter[str] = Counter()
     for org in Organization.objects.order_by("created_at"):
         with trail.changing(org.id):
@@ -47,6 +46,8 @@ def settle(made_at: datetime) -> Counter[str]:
             trail.record(Kind.RESTORED, actor=COMMAND_LINE, target=org, backup_made_at=made_at.isoformat(), **counts)
             _settle_org(org.id)
         totals.update(counts)
+    for reset in jobs.RESETS:  # Whatever held a lease is gone, in a cluster too.
+        reset()
     return totals
 
 

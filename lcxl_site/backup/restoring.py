@@ -74,6 +74,8 @@ def _explained() -> Iterator[None]:
 
 def _start_django(folder: Folder) -> None:
     """On the stage and with the backup's keys, which a migration may need. The present ones may be damaged."""
+    if settings.configured:
+        raise RuntimeError("The settings were loaded too early, and name the present data.")
     os.environ["LCXL_DATA_DIR"] = str(folder.stage)
     # Nobody listens, and Redis need not be up.
     settings.CHANNEL_LAYERS["default"] = {"BACKEND": "channels.layers.InMemoryChannelLayer"}

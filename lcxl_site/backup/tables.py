@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import date, time, timedelta
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 from django.db import connection, models
 from django.db.migrations.loader import MigrationLoader
@@ -14,7 +14,7 @@ from django.utils.duration import duration_iso_string
 
 Migration = tuple[str, str]
 Model = type[models.Model]
-Field = models.Field[Any, Any]
+Field: TypeAlias = "models.Field[Any, Any]"
 
 _BATCH = 1000
 # What JSON holds as it is. A JSONField travels as its text, which keeps its numbers and tells null from NULL.
