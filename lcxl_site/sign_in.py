@@ -39,6 +39,12 @@ ACCOUNT_RATE_LIMITS = {
 
 MFA_ADAPTER = "apps.accounts.factor_adapter.FactorAdapter"
 MFA_SUPPORTED_TYPES = ["totp", "webauthn", "recovery_codes"]
+MFA_FORMS = {
+    "add_webauthn": "apps.portal.sign_in.passkeys.Add",
+    "authenticate_webauthn": "apps.portal.sign_in.passkeys.SecondStep",
+    "login_webauthn": "apps.portal.sign_in.passkeys.OnlyStep",
+    "reauthenticate_webauthn": "apps.portal.sign_in.passkeys.Confirm",
+}
 MFA_PASSKEY_LOGIN_ENABLED = True
 MFA_TOTP_ISSUER = "LCXL Manager"
 MFA_TOTP_TOLERANCE = 1

@@ -3,7 +3,6 @@
 from allauth.mfa.models import Authenticator
 from allauth.mfa.recovery_codes.views import GenerateRecoveryCodesView
 from allauth.mfa.totp.views import ActivateTOTPView
-from allauth.mfa.webauthn.forms import AddWebAuthnForm
 from allauth.mfa.webauthn.views import AddWebAuthnView
 from django import forms
 from django.contrib.auth import update_session_auth_hash
@@ -86,13 +85,8 @@ class _AddApp(_Adding, ActivateTOTPView):  # type: ignore[misc]
     factor = Type.TOTP
 
 
-class _PasskeyForm(AddWebAuthnForm):  # type: ignore[misc]
-    name = forms.CharField(required=False, max_length=100)
-
-
 class _AddPasskey(_Adding, AddWebAuthnView):  # type: ignore[misc]
     factor = Type.WEBAUTHN
-    form_class = _PasskeyForm
 
 
 class _RenewCodes(_Adding, GenerateRecoveryCodesView):  # type: ignore[misc]

@@ -11,7 +11,7 @@ from allauth.account.utils import get_next_redirect_url
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from allauth.socialaccount.models import SocialAccount, SocialLogin
-from allauth.socialaccount.providers.base import AuthError, AuthProcess
+from allauth.socialaccount.providers.base import AuthProcess
 from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
@@ -134,7 +134,7 @@ class IdentityAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
     ) -> None:
         if exception:
             raise ImmediateHttpResponse(_failed(request, exception))
-        if error == AuthError.CANCELLED:
+        if request.GET.get("error") == "access_denied":
             raise ImmediateHttpResponse(_turned_away(request, _("It was cancelled or denied at the provider."), 403))
         if "state" in more["extra_context"]:
             raise ImmediateHttpResponse(_failed(request, f"it answered {request.GET.get('error', '')[:100]!r}"))

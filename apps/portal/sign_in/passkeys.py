@@ -1,0 +1,41 @@
+"""django-allauth's forms for passkeys, made to refuse a malformed one where they would crash."""
+
+from typing import Any
+
+from allauth.mfa.adapter import get_adapter
+from allauth.mfa.webauthn import forms as allauth
+from django import forms
+from fido2.webauthn import AuthenticationResponse, RegistrationResponse
+
+from apps.core.text import storable
+
+
+class _Credential(forms.JSONField):
+    def __init__(self, shape: type[AuthenticationResponse | RegistrationResponse]) -> None:
+        super().__init__()
+        self.shape = shape
+
+    def clean(self, value: str | None) -> Any:
+        try:
+            credential = storable(self.to_python(value))
+            self.shape.from_dict(dict(credential))
+        except Exception:  # fido2 raises whatever its parsers happen to.
+            raise get_adapter().validation_error("incorrect_code") from None
+        return credential
+
+
+class Add(allauth.AddWebAuthnForm):  # type: ignore[misc]
+    name = forms.CharField(required=False, max_length=100)
+    credential = _Credential(RegistrationResponse)
+
+
+class SecondStep(allauth.AuthenticateWebAuthnForm):  # type: ignore[misc]
+    credential = _Credential(AuthenticationResponse)
+
+
+class OnlyStep(allauth.LoginWebAuthnForm):  # type: ignore[misc]
+    credential = _Credential(AuthenticationResponse)
+
+
+class Confirm(allauth.ReauthenticateWebAuthnForm):  # type: ignore[misc]
+    credential = _Credential(AuthenticationResponse)
