@@ -8,6 +8,7 @@ from django.db.models import Q, Sum
 from django.utils.translation import gettext as _
 from pydantic import BeforeValidator, Field
 
+from apps.accounts import quotas
 from apps.accounts.access import require_admin_in_person
 from apps.accounts.models import Membership, Organization
 from apps.assistant import usage
@@ -83,10 +84,6 @@ def budget_of(org_id: str) -> Budget:
     return Budget.objects.filter(pk=org_id).first() or Budget(org_id=org_id)
 
 
-def quota_of(org_id: str) -> int | None:
-    return None
-
-
 def limits_on(org_id: str, user_id: str) -> list[Limit]:
     """Those that are set. The one that is hardest to get raised comes first."""
     budget = budget_of(org_id)
@@ -94,7 +91,7 @@ def limits_on(org_id: str, user_id: str) -> list[Limit]:
     month = usage.in_month(usage.this_month()).filter(org=org_id)
     spent = month.aggregate(everyone=Sum(usage.CHARGED), own=Sum(usage.CHARGED, filter=Q(user=user_id)))
     limits: list[tuple[Literal["instance", "organization", "person"], int | None, int | None]] = [
-        ("instance", quota_of(org_id), spent["everyone"]),
+        ("instance", quotas.limit_of(org_id, quotas.Quota.MODEL_TOKENS), spent["everyone"]),
         ("organization", budget.total, spent["everyone"]),
         ("person", own.tokens if own else budget.per_person, spent["own"]),
     ]

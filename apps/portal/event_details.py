@@ -19,6 +19,7 @@ from apps.connections.endings import explanation
 from apps.core.ids import ID_PATTERN
 from apps.core.language import translated
 from apps.devices.models import Share
+from apps.fleet import states as fleet_states
 from apps.portal.markup import exact
 from apps.portal.templatetags.formats import class_words, duration, mode_words, size, when, words
 from apps.runs.models import Run
@@ -26,7 +27,7 @@ from apps.schedules.models import Task
 
 _REASONS = {"turn": Turn.Reason, "action": Reason, "task": Task.Reason, "run": Run.Reason}
 # What the sentence says already.
-_UNSAID = frozenset({"op", "what"})
+_UNSAID = frozenset({"op", "what", "member", "member_email"})
 # A detail that has no label here is shown by its name.
 _LABELS = {
     "actions": _("Actions"),
@@ -64,10 +65,11 @@ _LABELS = {
     "former_name": _("Former name"),
     "former_role": _("Former role"),
     "fresh_input_tokens": _("Fresh input tokens"),
+    "group": _("Group"),
     "happened": _("Took effect"),
     "input_bytes": _("Size of the message"),
     "lasted_s": _("Lasted"),
-    "member": _("Member"),
+    "left_out": _("Devices left out"),
     "mode": _("Mode"),
     "model": _("Model"),
     "op_class": _("Class"),
@@ -84,8 +86,11 @@ _LABELS = {
     "role": _("Role"),
     "runs": _("Runs"),
     "runs_days": _("Days to keep runs"),
+    "setbacks": _("Did not succeed"),
     "sha256": "SHA-256",
     "size_bytes": _("Size"),
+    "successes": _("Succeeded"),
+    "targets": _("Devices"),
     "through": _("Up to event"),
     "tokens": _("Tokens"),
     "version": _("Version"),
@@ -127,6 +132,10 @@ def _in_words(name: str, text: str, event: Event) -> object:
     match name:
         case "reason" if event.target_id.startswith("con_"):
             return translated(explanation(text))
+        case "reason" if event.target_id.startswith("fleet_"):
+            return fleet_states.in_words(text)
+        case "outcome" if event.target_id.startswith("fleet_") and text in fleet_states.State.values:
+            return fleet_states.State(text).label
         case "reason":
             reasons = _REASONS.get(event.kind.partition(".")[0])
             return translated(reasons(text).label if reasons and text in reasons.values else words(text))

@@ -19,6 +19,8 @@ from apps.console.chains import CHAINED
 from apps.core.ids import ID_PATTERN
 from apps.core.language import translated
 from apps.devices.access import visible_devices, visible_groups
+from apps.fleet.access import visible_fleet_runs
+from apps.fleet.models import FleetRun
 from apps.portal.event_details import described
 from apps.portal.markup import exact
 from apps.runs.access import visible_runs
@@ -141,11 +143,11 @@ _SENTENCES: dict[str, "Text"] = {
     Kind.TEMPLATE_DECLINED: _("{actor} declined the suggested template {target}"),
     Kind.BLOCK_RULE_ADDED: _("{actor} added the blocklist rule {target}"),
     Kind.BLOCK_RULE_REMOVED: _("{actor} removed the blocklist rule {target}"),
-    Kind.FLEET_RUN_PROPOSED: _("{actor} proposed a fleet run: {target}"),
-    Kind.FLEET_RUN_APPROVED: _("{actor} approved a fleet run: {target}"),
-    Kind.FLEET_RUN_DENIED: _("{actor} denied a fleet run: {target}"),
-    Kind.FLEET_RUN_STOP_REQUESTED: _("{actor} asked to stop a fleet run: {target}"),
-    Kind.FLEET_RUN_ENDED: _("A fleet run ended: {target}"),
+    Kind.FLEET_RUN_PROPOSED: _("{actor} proposed {target}"),
+    Kind.FLEET_RUN_APPROVED: _("{actor} approved {target}"),
+    Kind.FLEET_RUN_DENIED: _("{actor} denied {target}"),
+    Kind.FLEET_RUN_STOP_REQUESTED: _("{actor} asked to stop {target}"),
+    Kind.FLEET_RUN_ENDED: _("{target} ended"),
 }
 # For a kind whose detail has a certain value.
 _VARIANTS: dict[tuple[str, str, object], "Text"] = {
@@ -239,6 +241,8 @@ def _known(actor: Actor, org_id: str, ids: set[str]) -> tuple[dict[str, str], di
         links[pk] = reverse("action", args=[pk])
     for pk, task in visible_runs(actor).filter(pk__in=of("run_")).values_list("pk", "task"):
         links[pk] = reverse("task-run", args=[task, pk])
+    for pk in visible_fleet_runs(actor).filter(pk__in=of("fleet_")).values_list("pk", flat=True):
+        links[pk] = FleetRun(pk=pk).path
     return names, links
 
 
@@ -248,7 +252,7 @@ def _sentence(event: Event, names: dict[str, str], links: dict[str, str]) -> Saf
         return format_html('<a href="{}">{}</a>', links[pk], text) if links.get(pk) else text
 
     about_device = event.target_id == event.device_id
-    member = str(event.details.get("member", ""))
+    member = event.details.get("member_email") or names.get(str(event.details.get("member")), _("a former member"))
     who = translated(event.actor_label) if event.actor_kind == ActorKind.SYSTEM else event.actor_label
     label = translated(event.target_label) if event.target_id.startswith(_WORDED) else event.target_label
     return format_html(
@@ -256,7 +260,7 @@ def _sentence(event: Event, names: dict[str, str], links: dict[str, str]) -> Saf
         actor=format_html("<b>{}</b>", exact(str(_ACTORS.get(event.actor_kind, "{name}")).format(name=who))),
         target=named(event.target_id, label),
         device=named(event.device_id, label if about_device else names.get(event.device_id, _("a device"))),
-        member=exact(str(names.get(member) or (member if "@" in member else _("a former member")))),
+        member=exact(str(member)),
         label=event.kind,
         deed=_DEEDS.get(str(event.details.get("what")), _("use a connection")),
     )

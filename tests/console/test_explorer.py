@@ -210,7 +210,7 @@ def test_an_export_stops_when_access_is_lost(world, monkeypatch, loss):
     if loss == "role":
         Membership.objects.filter(user=caller.user).update(role=Role.OPERATOR)
     elif loss == "token":
-        world.admin.request("DELETE", f"orgs/{world.org}/api-tokens/{caller.id}/")
+        world.admin.post(f"orgs/{world.org}/api-tokens/{caller.id}/revoke/")
     else:
         caller.client.logout()
     with pytest.raises(Refusal):

@@ -1,0 +1,18 @@
+from django.http import HttpResponse
+
+from apps.accounts.access import role_in
+from apps.accounts.models import ADMINS, WORKERS, Organization
+from apps.console.attention import attention
+from apps.portal.pages import PageRequest, page, show
+
+
+@page("GET")
+def overview(request: PageRequest, org: Organization) -> HttpResponse:
+    role = role_in(request.actor, org.id)
+    context = {
+        "org": org,
+        "needs": attention(request.actor, org.id),
+        "is_admin": role in ADMINS,
+        "is_worker": role in WORKERS,
+    }
+    return show(request, "console/overview.html", "console/_overview.html", context)
