@@ -80,7 +80,7 @@ def _section(rows: QuerySet[Any]) -> Section[Any]:
 
 
 def attention(actor: Actor, org_id: str) -> Attention:
-    actions = visible_actions(actor).filter(org=org_id).defer("result").order_by("created_at")
+    actions = visible_actions(actor).filter(org=org_id).select_related("user").defer("result").order_by("created_at")
     proposed, unknown = _section(actions.filter(state=State.PROPOSED)), _section(actions.filter(UNRECONCILED))
     asked = _section(
         visible_requests(actor).filter(org=org_id, state=PermissionRequest.State.PENDING).order_by("created_at")
