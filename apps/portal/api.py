@@ -138,7 +138,8 @@ class ApiView(APIView):
         super().initial(request, *args, **kwargs)
         user: Any = request.user
         if isinstance(user, TokenHolder) and user.scopes is not None:
-            require_scope(user.scopes, request.method or "", request.resolver_match.route)
+            route = request.resolver_match.route if request.resolver_match else ""
+            require_scope(user.scopes, request.method or "", route)
 
     def check_throttles(self, request: Request) -> None:
         if request.user.is_authenticated:

@@ -1,7 +1,8 @@
+from django.apps.registry import Apps
 from django.db import migrations
 
 
-def name_the_founder(apps, schema_editor):
+def name_the_founder(apps: Apps, schema_editor: object) -> None:
     """The earliest owner of the earliest organization: as a rule, the person who used the set-up link."""
     first = apps.get_model("accounts", "Organization").objects.order_by("created_at").first()
     owners = apps.get_model("accounts", "Membership").objects.filter(org=first, role="owner", user__is_active=True)
