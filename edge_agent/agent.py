@@ -26,6 +26,7 @@ from edge_agent.sessions import Sessions
 from edge_agent.state import State
 from edge_agent.supervisor import STOP_DETAILS, STOP_LOCKED
 from edge_agent.supervisor.system import clock
+from edge_agent.updates.updater import Updater
 from edge_agent.writes import WRITE_LOST, Writes
 
 log = logging.getLogger(__name__)
@@ -53,7 +54,7 @@ class Agent:
         self._trim_at: float | None = clock()
         self.facts, self._shells = facts.gather(folder), facts.prove_shells()
         self._policy = Policy.read(folder)
-        self._rules = Rules(folder, identity)
+        self._rules, self._updater = Rules(folder, identity), Updater(folder, identity)
         self._unsaved: dict[str, Ending] = {}
         open_actions = self.ledger.open_actions()
         self._runs.recover([action for action, work in open_actions.items() if work is Work.COMMAND])
@@ -62,6 +63,7 @@ class Agent:
                 self._end(action, READ_LOST if work is Work.READ else WRITE_LOST)
 
     def close(self) -> None:
+        self._updater.close()
         self._door.dismiss_all(EndReason.AGENT_STOPPED)
         self._reads.stop_all("The agent was shutting down.")
         self._writes.close()
@@ -84,6 +86,7 @@ class Agent:
             sessions=[session.shown() for session in self._sessions.current()],
             desktop_installed=self._desktop_installed,
             blocklist=self._rules.held,
+            updates=self._updater.shown(self._policy),
         )
 
     def apply_policy(self) -> None:
@@ -118,6 +121,12 @@ class Agent:
             gc.collect()
             host.return_free_memory()
 
+    def tend_update(self) -> None:
+        """Raises Switch. Commands outlive the daemon, so only other work holds that back."""
+        quiet = self._door.is_empty and not (self._reads.running or self._writes.running or self._unsaved)
+        if self._updater.tend(self._policy, quiet=quiet and self.link is not None) and self.link:
+            self.link.beat_now()
+
     def save_pending_endings(self) -> None:
         for action, ending in list(self._unsaved.items()):
             self._end(action, ending)
@@ -145,6 +154,10 @@ class Agent:
                     self._connect(link, order)
                 case frames.Rules():
                     self._rules.take(order, link.id)
+                    link.beat_now()
+                case frames.Update():
+                    self.apply_policy()
+                    self._updater.take(order, link, self._policy)
                     link.beat_now()
         except sqlite3.Error as error:
             # Silence claims nothing. The Manager asks again, and is answered once the ledger can be written.

@@ -46,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     enroll.add_argument(
         "--unattended", action="store_true", help="allow desktop, terminal and files without asking at the device"
     )
+    enroll.add_argument("--allow-updates", action="store_true", help="let the Manager's admins update this agent")
     enroll.set_defaults(command=_enroll)
 
     run = commands.add_parser("run", help="connect and serve")
@@ -69,6 +70,19 @@ def _parser() -> argparse.ArgumentParser:
 
     commands.add_parser("lock", help="stop all commands and refuse everything").set_defaults(command=_lock)
     commands.add_parser("unlock", help="lift the lock").set_defaults(command=_unlock)
+
+    install = commands.add_parser("install-service", help="run as a service, now and from each boot")
+    install.add_argument("--user", metavar="NAME", help="as root: the user whose agent it is, and who it runs as")
+    install.add_argument("--require-linger", action="store_true", help="make no user service that ends at logout")
+    install.set_defaults(command=_install_service)
+    commands.add_parser("uninstall-service", help="stop and remove the service").set_defaults(
+        command=_uninstall_service
+    )
+
+    uninstall = commands.add_parser("uninstall", help="remove the service, the agent's folder and the program")
+    uninstall.add_argument("--yes", "-y", action="store_true", help="don't ask")
+    uninstall.add_argument("--keep-data", action="store_true", help="keep the key, settings and ledger")
+    uninstall.set_defaults(command=_uninstall)
     return parser
 
 
@@ -83,8 +97,9 @@ def _enroll(folder: Folder, options: argparse.Namespace) -> None:
     from edge_agent import config, host, joining
     from edge_agent.protocol.terms import ConnectionKind, Consent
 
-    if options.force or options.unattended:
-        _only_in_person("enroll --force" if options.force else "enroll --unattended")
+    for option in ("force", "unattended", "allow_updates"):
+        if getattr(options, option):
+            _only_in_person(f"enroll --{option.replace('_', '-')}")
     identity = joining.enroll(
         folder, options.server, options.token, name=options.name, force=options.force, allow_plain=options.allow_plain
     )
@@ -96,6 +111,10 @@ def _enroll(folder: Folder, options: argparse.Namespace) -> None:
             for kind in ConnectionKind:
                 config.store(folder.config, kind, Consent.ALLOW)
         print("Its owner may use its desktop, terminal and files without anyone here being asked.")
+    if options.allow_updates:
+        with host.exclusive(folder.editing_lock):
+            config.store(folder.config, "updates", "allow")
+        print("The organization's admins may update this agent from the Manager.")
 
 
 def _run(folder: Folder, options: argparse.Namespace) -> None:
@@ -108,12 +127,13 @@ def _run(folder: Folder, options: argparse.Namespace) -> None:
 
 
 def _status(folder: Folder, options: argparse.Namespace) -> None:
-    from edge_agent import state
+    from edge_agent import service, state
     from edge_agent.identity import Identity
     from edge_agent.policy import Policy
 
     identity, now, policy = Identity.load(folder), state.read(folder), Policy.read(folder)
     problem = policy.problem and f"Everything is refused until the settings are mended. {policy.problem}"
+    installed = service.manager().find(folder)
     status = {
         "device": identity and identity.device,
         "name": identity and identity.name,
@@ -122,9 +142,11 @@ def _status(folder: Folder, options: argparse.Namespace) -> None:
         "folder": str(folder.path),
         "running": now.running,
         "pid": now.pid,
+        "service": installed and installed.description,
         "connected": now.connected,
         "ceiling": policy.config.ceiling,
         "locked": policy.locked,
+        "updates": policy.config.updates,
         "last_error": problem or now.last_error,
     }
     if options.json:
@@ -184,6 +206,48 @@ def _unlock(folder: Folder, _: argparse.Namespace) -> None:
     folder.locked.unlink(missing_ok=True)
     print("Unlocked.")
     _warn_if_not_enrolled(folder)
+
+
+def _folder_is_named() -> bool:
+    return bool(os.environ.get("LCXL_AGENT_DIR", "").strip())
+
+
+def _install_service(folder: Folder, options: argparse.Namespace) -> None:
+    from edge_agent import service
+    from edge_agent.service import setup
+
+    _only_in_person("install-service")
+    user = options.user and options.user.strip()
+    if user and not _folder_is_named():
+        folder = service.manager().folder_of(user)
+    print(*setup.install(folder, user=user, lasting=options.require_linger), sep="\n")
+
+
+def _uninstall_service(folder: Folder, _: argparse.Namespace) -> None:
+    from edge_agent.service import setup
+
+    _only_in_person("uninstall-service")
+    if removed := setup.uninstall(folder if _folder_is_named() else None):
+        print(*(f"Removed {name}." for name in removed), sep="\n")
+        print("The device stays enrolled. To run the agent without a service: lcxl-agent run --detach")
+    else:
+        print("This agent has no service.")
+
+
+def _uninstall(folder: Folder, options: argparse.Namespace) -> None:
+    from edge_agent import removal
+
+    _only_in_person("uninstall")
+    if not options.yes:
+        data = "" if options.keep_data else f", with its key, settings and ledger in {folder.path}"
+        question = f"This stops the agent and its commands, and removes it{data}."
+        if not sys.stdin.isatty():
+            raise AgentError(f"{question} Add --yes to go on.")
+        print(f"{question} Go on? [y/N] ", end="", flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise AgentError("Nothing was removed.")
+    for line in removal.uninstall(folder, keep_data=options.keep_data):
+        print(line, flush=True)
 
 
 def _warn_if_not_enrolled(folder: Folder) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -12,6 +12,7 @@ from edge_agent.errors import AgentError
 from edge_agent.folder import write_private
 from edge_agent.protocol.commands import DEFAULT_RUNTIME_S, MAX_RUNTIME_S, MIN_RUNTIME_S
 from edge_agent.protocol.terms import ConnectionKind, Consent, Mode
+from edge_agent.protocol.upkeep import Willingness
 
 MAX_CONCURRENT = 64
 MAX_ROOTS = 100
@@ -44,6 +45,10 @@ files = "ask"
 
 # Whether a desktop connection may also hear this machine's sound.
 allow_audio = false
+
+# Whether the Manager may replace this agent with its own version: "allow" or "deny".
+# An update is code from the Manager that runs as this user, whatever the ceiling.
+updates = "deny"
 """
 
 
@@ -59,17 +64,20 @@ class Config:
     terminal: Consent = Consent.ASK
     files: Consent = Consent.ASK
     allow_audio: bool = False
+    updates: Willingness = Willingness.DENY
 
 
 def _word(value: object) -> str:
     return str(value).strip().strip("\"'").lower()
 
 
-def _one_of(choices: type[StrEnum]) -> Callable[[object], StrEnum]:
+def _one_of(choices: Iterable[StrEnum]) -> Callable[[object], StrEnum]:
+    by_word = {choice.value: choice for choice in choices}
+
     def parse(value: object) -> StrEnum:
-        if _word(value) not in list(choices):
-            raise ValueError(f"must be one of {', '.join(choices)}")
-        return choices(_word(value))
+        if _word(value) not in by_word:
+            raise ValueError(f"must be one of {', '.join(by_word)}")
+        return by_word[_word(value)]
 
     return parse
 
@@ -118,6 +126,7 @@ PARSERS: dict[str, Callable[[object], Any]] = {
     "write_roots": _roots,
     **{kind.value: _one_of(Consent) for kind in ConnectionKind},
     "allow_audio": _switch,
+    "updates": _one_of([Willingness.ALLOW, Willingness.DENY]),
 }
 
 

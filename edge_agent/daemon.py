@@ -24,7 +24,7 @@ HEALTHY_S = 10
 
 
 async def serve(folder: Folder, state: State) -> None:
-    """Returns on SIGTERM or SIGINT. Commands that are running go on, and the next start takes them up."""
+    """Returns on SIGTERM or SIGINT, or raises Switch. Running commands go on, and the next start takes them up."""
     lives = asyncio.create_task(_lives(folder, state))
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, lives.cancel)
@@ -88,6 +88,7 @@ async def _tend(agent: Agent, folder: Folder) -> None:
         agent.apply_policy()
         agent.save_pending_endings()
         agent.rest()
+        agent.tend_update()
         if clock() >= resend_at:
             resend_at = clock() + RESEND_S
             agent.report_unacknowledged()

@@ -8,3 +8,8 @@ class AgentError(Exception):
 class Revoked(AgentError):
     # A code of its own lets a service manager know that a restart won't help.
     exit_code = 3
+
+
+class NoService(AgentError):
+    # The install line then starts the agent in the background instead.
+    exit_code = 4

@@ -6,10 +6,10 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 from edge_agent import evidence, host
 from edge_agent.folder import Folder
+from edge_agent.program import Program, own_command
 from edge_agent.protocol import RELEASE
 from edge_agent.protocol.commands import shell_arguments
 from edge_agent.protocol.frames import Facts
@@ -19,6 +19,7 @@ PROBE_S = 10
 
 
 def gather(folder: Folder) -> Facts:
+    program = Program.find()
     return Facts(
         hostname=socket.gethostname()[:255],
         platform=sys.platform,
@@ -26,16 +27,10 @@ def gather(folder: Folder) -> Facts:
         architecture=os.uname().machine,
         release=RELEASE,
         user=host.user_name(),
-        cli=_own_command(),
+        cli=own_command(),
         folder=str(folder.path),
+        build=program.build if program else "",
     )
-
-
-def _own_command() -> list[str]:
-    for program in (Path(sys.argv[0]).absolute(), Path(sys.executable).with_name("lcxl-agent")):
-        if program.name == "lcxl-agent" and os.access(program, os.X_OK):
-            return [str(program)]
-    return [sys.executable, "-m", "edge_agent"]
 
 
 def prove_shells() -> dict[str, str]:

@@ -37,6 +37,14 @@ class Folder:
             given = platformdirs.user_data_dir("lcxl-agent", appauthor=False)
         return cls(Path(given).expanduser().resolve())
 
+    def entries(self) -> list[Path]:
+        """All that the agent has made here: its files, with their drafts, journals and older copies."""
+        names = [path.name for path in vars(self).values() if path != self.path]
+        patterns = [*names, *(f".{name}.[0-9]*" for name in names), f"{self.ledger.name}[.-]*", "ledger.mark"]
+        return [
+            path for pattern in (*patterns, f"{self.log.name}.1", PRIVATE_MARKER) for path in self.path.glob(pattern)
+        ]
+
     def prepare(self) -> None:
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -66,11 +74,15 @@ def write_private(path: Path, text: str) -> None:
         with suppress(OSError):
             draft.unlink()
         raise
-    parent = os.open(path.parent, os.O_RDONLY)
+    sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(parent)
+        os.fsync(descriptor)
     finally:
-        os.close(parent)
+        os.close(descriptor)
 
 
 def open_private(path: str | Path, flags: int) -> int:

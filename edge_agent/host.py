@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import NoReturn
 
 from edge_agent.folder import open_private
 from edge_agent.supervisor import CONTROL, MARKER_VARIABLE, PROCESS_TAG, system
@@ -79,6 +80,29 @@ def keep_heap_small() -> None:
 def return_free_memory() -> None:
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # musl has none, and needs none.
         trim(0)
+
+
+def die_with_parent() -> None:
+    """For a child, between its fork and its exec."""
+    system.die_with_parent()
+
+
+def flush_disk(path: Path) -> None:
+    """Make all that was written to this file system outlast a loss of power."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise OSError(ctypes.get_errno(), "cannot flush the disk")
+    finally:
+        os.close(descriptor)
+
+
+def become(argv: list[str], environment: dict[str, str]) -> NoReturn:
+    """Run another program as this very process, so that whatever started it goes on watching it."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:  # The next program would not know of them.
+            pass
+    os.execve(argv[0], argv, environment)
 
 
 @cache

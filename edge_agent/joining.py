@@ -100,12 +100,15 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
+def opener(*, use_proxy: bool) -> urllib.request.OpenerDirector:
+    return urllib.request.build_opener(_NoRedirects, urllib.request.ProxyHandler(None if use_proxy else {}))
+
+
 def _post(server: str, body: EnrollRequest, *, use_proxy: bool) -> EnrollReply:
-    opener = urllib.request.build_opener(_NoRedirects, urllib.request.ProxyHandler(None if use_proxy else {}))
     headers = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": f"lcxl-agent/{RELEASE}"}
     request = urllib.request.Request(server + ENROLL_PATH, body.model_dump_json(exclude_none=True).encode(), headers)
     try:
-        with opener.open(request, timeout=TIMEOUT_S) as response:
+        with opener(use_proxy=use_proxy).open(request, timeout=TIMEOUT_S) as response:
             return EnrollReply.model_validate_json(response.read(MAX_REPLY_BYTES))
     except urllib.error.HTTPError as error:
         with error:

@@ -5,21 +5,39 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext, suppress
 
-from edge_agent import config, host, state
-from edge_agent.errors import AgentError
+from edge_agent import config, host, service, state
+from edge_agent.errors import AgentError, NoService
 from edge_agent.folder import Folder, open_private
 from edge_agent.identity import Identity
+from edge_agent.program import Program
 
 MAX_LOG_BYTES = 1 << 20
 CONNECT_WAIT_S = 15
+STOP_WAIT_S = 30
 
 
 def run(folder: Folder, *, log_to_file: bool) -> None:
+    from edge_agent.updates.updater import Switch
+
     _check(folder)
     os.umask(0o077)
     host.keep_heap_small()
+    program = Program.find()
+    with program.using() if program else nullcontext():
+        while True:
+            try:
+                _serve(folder, log_to_file=log_to_file)
+                return
+            except Switch as switch:
+                from edge_agent.updates.trial import try_out
+
+                if not try_out(folder, switch, ["run", *["--log-to-file"] * log_to_file]):
+                    return
+
+
+def _serve(folder: Folder, *, log_to_file: bool) -> None:
     with ExitStack() as held:
         try:
             # `status` takes the lock for an instant to see whether it is free.
@@ -41,9 +59,53 @@ def run(folder: Folder, *, log_to_file: bool) -> None:
             raise
 
 
+def stop(folder: Folder, *, unless: int | None = None) -> int | None:
+    """End the folder's agent, unless it is that process or its child, and return its pid. Its commands go on."""
+    import psutil
+
+    pid = state.read(folder).pid
+    if pid is None:
+        return None
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        if unless in (pid, process.ppid()):
+            return None
+        # Root may be reading another user's file, which could name any process.
+        if process.uids().real != folder.path.stat().st_uid:
+            raise AgentError(f"Process {pid}, which {folder.state} names, is another user's. Stop the agent yourself.")
+        process.terminate()
+    deadline = time.monotonic() + STOP_WAIT_S
+    while state.read(folder).pid == pid:
+        if time.monotonic() > deadline:
+            raise AgentError(f"The running agent (pid {pid}) did not stop.")
+        time.sleep(0.05)
+    return pid
+
+
+def await_service(folder: Folder, identity: Identity, installed: service.Service) -> str:
+    deadline = time.monotonic() + CONNECT_WAIT_S
+    while not (found := state.read(folder)).connected:
+        if time.monotonic() > deadline:
+            raise AgentError(
+                f"The agent is set up as {installed.description}, but is not "
+                f"{'connected yet' if found.running else 'running'}. "
+                f"{found.last_error or f'See `{installed.log_command}`.'}"
+            )
+        time.sleep(0.05)
+    return (
+        f"The agent is running (pid {found.pid}) as {installed.description}, and connected to {identity.server}. "
+        f"Its log is in `{installed.log_command}`."
+    )
+
+
 def detach(folder: Folder) -> str:
     """Start the agent in the background and wait for its link. Returns what to tell the person."""
     identity = _check(folder)
+    with suppress(NoService):
+        # A second agent beside the service would keep it from starting.
+        if not state.read(folder).running and (installed := service.manager().find(folder)):
+            installed.start()
+            return await_service(folder, identity, installed)
     with host.exclusive(folder.editing_lock):  # Of two that start together, the second finds the first.
         if (found := state.read(folder)).running:
             return f"The agent is already running (pid {found.pid})."
@@ -81,6 +143,8 @@ def _check(folder: Folder) -> Identity:
 
 
 def _start_log(folder: Folder | None) -> None:
+    if logging.root.handlers:  # It serves again, after an update was rolled back.
+        return
     handler: logging.Handler = logging.StreamHandler()
     if folder:
         from logging.handlers import RotatingFileHandler

@@ -1,13 +1,15 @@
 { # A shell runs nothing until it has read the closing brace, so a cut download does nothing.
-# Installs the LCXL agent for the present user, enrols this machine and starts the agent.
+# Installs the LCXL agent for the present user, enrols this machine and starts the agent, as a service if it can.
 set -eu
 
 server={{ server|safe }}
 wheel_url={{ wheel_url|safe }}
 wheel_sha256={{ sha256|safe }}
 
-usage="Options: --token TOKEN [--name NAME] [--unattended] [--desktop] [--force] [--allow-plain]
+usage="Options: --token TOKEN [--name NAME] [--unattended] [--allow-updates] [--desktop] [--no-service] [--force] [--allow-plain]
   --unattended      allow desktop, terminal and files without asking at the device
+  --allow-updates   let the Manager's admins update this agent
+  --no-service      start the agent in the background, even where systemd runs
   --desktop         install the desktop part even though this machine has no display now
 Settings, put before the line:
   LCXL_INSTALL_DIR  where the program goes (default: ~/.local/share/lcxl-agent-program)
@@ -20,7 +22,7 @@ fail() {
 }
 
 read_options() {
-    token='' name='' force='' allow_plain='' unattended='' extra=''
+    token='' name='' force='' allow_plain='' unattended='' allow_updates='' no_service='' extra=''
     while [ $# -gt 0 ]; do
         case $1 in
             --token | --name)
@@ -31,6 +33,8 @@ read_options() {
             --token=*) token=${1#*=} ;;
             --name=*) name=${1#*=} ;;
             --unattended) unattended=1 ;;
+            --allow-updates) allow_updates=1 ;;
+            --no-service) no_service=1 ;;
             --desktop) extra='[desktop]' ;;
             --force) force=1 ;;
             --allow-plain) allow_plain=1 ;;
@@ -75,11 +79,13 @@ take_folder() {
     esac
     venv=$folder/agent-venv
     agent=$venv/bin/lcxl-agent
-    stamp=$venv/wheel.sha256
     mkdir -p "$folder" && [ -w "$folder" ] || fail "cannot write to $folder. Set LCXL_INSTALL_DIR to another folder."
     # The lock belongs to the open file, which this shell keeps until it ends.
     exec 9>"$folder/install.lock"
     "$python" -I -c 'import fcntl; fcntl.flock(9, fcntl.LOCK_EX)'
+    # After an update from the Manager, the command is a link to another environment.
+    stamp=$(real_path "$agent")
+    stamp=${stamp%/bin/*}/wheel.sha256
 }
 
 # As the agent does: DISPLAY decides, and without it any X server on this machine counts.
@@ -127,21 +133,43 @@ install_program() {
     else
         pip_install "$wheel$extra"
     fi
+    stamp=$venv/wheel.sha256
 }
 
 running_pid() {
     "$agent" status --json 2>/dev/null | sed -n 's/.*"pid": \([0-9][0-9]*\).*/\1/p'
 }
 
+write_stamp() {
+    echo "$wheel_sha256$extra" >"$stamp"
+}
+
 # Commands that are running go on, and the next agent takes them up.
 stop_agent() {
     echo "Restarting the agent (pid $1) with the new code ..."
     kill "$1" || fail "could not stop the running agent (pid $1)."
+    write_stamp # Before a service manager starts the next one.
     tries=0
     while [ "$(running_pid)" = "$1" ]; do
         [ $((tries += 1)) -le 30 ] || fail "the running agent (pid $1) did not stop."
         sleep 1
     done
+}
+
+start_agent() {
+    if [ -z "$no_service$refused" ]; then
+        status=0
+        said=$("$agent" install-service --require-linger 2>&1) || status=$?
+        case $status in
+            0) printf '%s\n' "$said" && return ;;
+            4) no_service_because=${said#lcxl-agent: } ;;
+            *) fail "${said#lcxl-agent: }" ;;
+        esac
+    fi
+    "$agent" run --detach
+    case $("$agent" status --json) in
+        *'"service": null'*) detached=1 ;;
+    esac
 }
 
 main() {
@@ -160,17 +188,20 @@ main() {
     fi
     refused=''
     "$agent" enroll --server "$server" "--token=$token" ${name:+"--name=$name"} \
-        ${unattended:+--unattended} ${force:+--force} ${allow_plain:+--allow-plain} || refused=1
+        ${unattended:+--unattended} ${allow_updates:+--allow-updates} \
+        ${force:+--force} ${allow_plain:+--allow-plain} || refused=1
     # Even after a refusal: an agent must not go on running old code on top of new files.
-    [ -z "$old_pid" ] || stop_agent "$old_pid"
-    echo "$wheel_sha256$extra" >"$stamp"
-    if [ -z "$refused" ] || [ -n "$old_pid" ]; then "$agent" run --detach; fi
+    if [ -n "$old_pid" ]; then stop_agent "$old_pid"; else write_stamp; fi
+    detached='' no_service_because=''
+    if [ -z "$refused" ] || [ -n "$old_pid" ]; then start_agent; fi
     [ -z "$refused" ] || exit 1
 
     program=$(quoted "$agent")
     [ -z "${LCXL_AGENT_DIR:-}" ] || program="LCXL_AGENT_DIR=$(quoted "$private") $program"
     printf '\nTo see its status:\n    %s status\n' "$program"
-    printf 'It is not yet set to start at boot. After a restart, run:\n    %s run --detach\n' "$program"
+    [ -n "$detached" ] || return 0
+    printf 'It is not yet set to start at boot. %sAfter a restart, run:\n    %s run --detach\n' \
+        "${no_service_because:+$no_service_because }" "$program"
 }
 
 main "$@" </dev/null

@@ -5,18 +5,20 @@ import shlex
 from django.template.loader import render_to_string
 
 from apps.devices import agent_wheel
+from edge_agent.protocol import RELEASE
+from edge_agent.protocol.upkeep import wheel_path
 
 SCRIPT_PATH = "install/agent.sh"
-WHEEL_PATH = f"install/{agent_wheel.FILE_NAME}"
+WHEEL_PATH = wheel_path(RELEASE)
 
 
-def install_line(server_url: str, token: str, *, unattended: bool = False) -> str:
+def install_line(server_url: str, token: str, *, unattended: bool = False, allow_updates: bool = False) -> str:
     """One line for a POSIX shell. Settings may be put before it, and options after it.
 
     It is not `curl | sh`, which exits with 0 when the download fails, and gives the settings to curl.
     """
     script_url = shlex.quote(f"{server_url.rstrip('/')}/{SCRIPT_PATH}")
-    options = shlex.join([*["--unattended"] * unattended, "--token", token])
+    options = shlex.join([*["--unattended"] * unattended, *["--allow-updates"] * allow_updates, "--token", token])
     return f'sh -c "$(curl -fsSL {script_url} || echo exit 1)" install {options}'
 
 

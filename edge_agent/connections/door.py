@@ -57,6 +57,10 @@ class Door:
         self._folder, self._identity = folder, identity
         self._guests: dict[str, _Guest] = {}
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._guests
+
     def admit(self, frame: Connect, link: Link, readiness: Readiness, sessions: list[Session]) -> EndReason | None:
         """Why not, if no process was started."""
         if frame.connection in self._guests:

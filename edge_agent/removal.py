@@ -1,0 +1,80 @@
+"""`lcxl-agent uninstall`: takes away what the agent and its installer made, and nothing else."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from edge_agent import host, program, running
+from edge_agent.errors import AgentError
+from edge_agent.folder import Folder
+from edge_agent.identity import Identity
+from edge_agent.program import Program
+from edge_agent.protocol import PRIVATE_MARKER
+from edge_agent.service import setup
+from edge_agent.supervisor import STOP
+
+COMMANDS_END_S = 15
+
+
+def uninstall(folder: Folder, *, keep_data: bool) -> Iterator[str]:
+    """Yields a line for each step as it is done, so that those before a failure are told too."""
+    if folder.path.exists() and folder.path.stat().st_uid != os.geteuid():
+        raise AgentError(f"{folder.path} belongs to another user. Run this as that user.")
+    identity = None
+    with suppress(AgentError):
+        identity = Identity.load(folder)
+    for name in setup.uninstall(folder):
+        yield f"Removed {name}."
+    if pid := running.stop(folder):
+        yield f"Stopped the agent (pid {pid})."
+    if stopped := _stop_commands(folder):
+        yield f"Stopped {stopped} running command{'s' * (stopped != 1)}."
+    is_ours = (folder.path / PRIVATE_MARKER).exists() and (folder.identity.exists() or folder.config.exists())
+    if is_ours and keep_data:
+        yield f"Kept the agent's folder, {folder.path}."
+    elif is_ours:
+        yield _remove("the agent's key, settings, ledger and logs", folder.path, folder.entries())
+    yield _remove_program()
+    if identity and not keep_data:
+        yield f"{identity.server} still lists {identity.name}, with its history. Revoke it there."
+
+
+def _stop_commands(folder: Folder) -> int:
+    def ask() -> int:
+        return sum(host.ask_to_stop(run, STOP) for run in folder.runs.glob("*"))
+
+    asked, deadline = ask(), time.monotonic() + COMMANDS_END_S
+    while ask():
+        if time.monotonic() > deadline:
+            raise AgentError("A command that the agent started has not ended, so its files stay. Try again.")
+        time.sleep(0.1)
+    return asked
+
+
+def _remove_program() -> str:
+    found = Program.find()
+    if not found:
+        return "Kept the program, which the install line didn't put here. Remove it in the way that it was installed."
+    if not found.is_writable:
+        return f"Kept the program in {found.root}, which this user can't change."
+    if found.is_in_use():
+        return f"Kept the program in {found.root}, from which another agent is running."
+    names = (program.RELEASES, program.BASE, program.LOCK)
+    return _remove("the program", found.root, [found.root / name for name in names])
+
+
+def _remove(what: str, folder: Path, entries: Iterable[Path]) -> str:
+    """By name, since the person may have chosen a folder that holds other things."""
+    for entry in entries:
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink(missing_ok=True)
+    try:
+        folder.rmdir()
+    except OSError:
+        return f"Removed {what} from {folder}. The folder stays, with whatever else it holds."
+    return f"Removed {what}: {folder}."
