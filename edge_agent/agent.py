@@ -124,7 +124,7 @@ class Agent:
     def tend_update(self) -> None:
         """Raises Switch. Commands outlive the daemon, so only other work holds that back."""
         quiet = self._door.is_empty and not (self._reads.running or self._writes.running or self._unsaved)
-        if self._updater.tend(self._policy, quiet=quiet and self.link is not None) and self.link:
+        if self._updater.tend(self._policy, quiet=quiet) and self.link:
             self.link.beat_now()
 
     def save_pending_endings(self) -> None:

@@ -75,9 +75,8 @@ def _parser() -> argparse.ArgumentParser:
     install.add_argument("--user", metavar="NAME", help="as root: the user whose agent it is, and who it runs as")
     install.add_argument("--require-linger", action="store_true", help="make no user service that ends at logout")
     install.set_defaults(command=_install_service)
-    commands.add_parser("uninstall-service", help="stop and remove the service").set_defaults(
-        command=_uninstall_service
-    )
+    remove = commands.add_parser("uninstall-service", help="stop and remove the service")
+    remove.set_defaults(command=_uninstall_service)
 
     uninstall = commands.add_parser("uninstall", help="remove the service, the agent's folder and the program")
     uninstall.add_argument("--yes", "-y", action="store_true", help="don't ask")

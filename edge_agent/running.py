@@ -12,6 +12,7 @@ from edge_agent.errors import AgentError, NoService
 from edge_agent.folder import Folder, open_private
 from edge_agent.identity import Identity
 from edge_agent.program import Program
+from edge_agent.updates import Switch
 
 MAX_LOG_BYTES = 1 << 20
 CONNECT_WAIT_S = 15
@@ -19,8 +20,6 @@ STOP_WAIT_S = 30
 
 
 def run(folder: Folder, *, log_to_file: bool) -> None:
-    from edge_agent.updates.updater import Switch
-
     _check(folder)
     os.umask(0o077)
     host.keep_heap_small()

@@ -1,11 +1,13 @@
-"""What a device fetches before it has an identity. Neither route needs a sign-in, and neither holds a secret."""
+"""Installing and updating agents. The script and the wheel need no sign-in, and hold no secret."""
 
 from django.http import HttpRequest, HttpResponse
-from django.urls import path
+from django.urls import URLPattern, include, path
 from django.views.decorators.http import require_safe
 
 from apps.devices import agent_wheel, installer
+from apps.portal import converters  # noqa: F401
 from apps.portal.addresses import public_url
+from apps.updates import api, views
 
 
 @require_safe
@@ -19,7 +21,19 @@ def wheel(request: HttpRequest) -> HttpResponse:
     return HttpResponse(agent_wheel.content(), content_type="application/zip")
 
 
+v1: list[URLPattern] = [
+    path("orgs/<id:org_id>/agents/", api.Agents.as_view()),
+    path("orgs/<id:org_id>/agent-updates/", api.Updates.as_view()),
+    path("orgs/<id:org_id>/agent-updates/<id:update_id>/", api.OneUpdate.as_view()),
+    path("orgs/<id:org_id>/agent-updates/<id:update_id>/cancel/", api.CancelUpdate.as_view()),
+    path("devices/<id:device_id>/agent-updates/", api.UpdateDevice.as_view()),
+]
+
 urlpatterns = [
+    path("api/v1/", include(v1)),
+    path("orgs/<id:org_id>/settings/agents/", views.agents, name="agents"),
+    path("orgs/<id:org_id>/settings/agents/<id:update_id>/cancel/", views.cancel, name="cancel-agent-update"),
+    path("devices/<id:device_id>/update-agent/", views.update, name="update-agent"),
     path(installer.SCRIPT_PATH, script, name="install-script"),
     path(installer.WHEEL_PATH, wheel, name="install-wheel"),
 ]

@@ -13,6 +13,7 @@ from apps.devices import presence
 from apps.devices.models import expect_topic, link_topic, watch_topic
 from apps.signaling.base import CLOSE_FORBIDDEN, CLOSE_VIOLATION, Consumer, in_database
 from apps.signaling.link_session import LinkOver, LinkSession
+from apps.updates.models import update_topic
 from edge_agent.protocol import VERSIONS
 from edge_agent.protocol.frames import (
     MAX_EXPECT_S,
@@ -82,6 +83,8 @@ class DeviceLink(Consumer):
             await self.write(Expect(seconds=MAX_EXPECT_S))
         elif message["topic"] == invitation_topic(self.session.link.device_id):
             await self._step(self.session.invite)
+        elif message["topic"] == update_topic(self.session.link.device_id):
+            await self._step(self.session.offer)
         else:
             await self._step(self.session.attend)
 
@@ -104,7 +107,7 @@ class DeviceLink(Consumer):
         await self._step(authenticate)
         if self.session:
             await self.listen_to(
-                topic(hello.device) for topic in (link_topic, watch_topic, expect_topic, invitation_topic)
+                topic(hello.device) for topic in (link_topic, watch_topic, expect_topic, invitation_topic, update_topic)
             )
             await self._step(self.session.attend)
             self.start_timer(self._retire_older_links(self.session))
@@ -118,3 +121,4 @@ class DeviceLink(Consumer):
         await asyncio.sleep(presence.PROBE_S)
         await in_database(presence.retire_older_links, session.link)
         await self._step(session.invite)  # Any that were held back while there were two links.
+        await self._step(session.offer)

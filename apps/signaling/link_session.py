@@ -8,6 +8,7 @@ from apps.blocklist.sync import Sync
 from apps.connections import lifecycle
 from apps.devices import presence
 from apps.devices.models import Link
+from apps.updates import lifecycle as updates
 from edge_agent.protocol.frames import (
     Ack,
     AgentFrame,
@@ -49,6 +50,11 @@ class LinkSession:
         self._stops_sent: set[str] = set()
         self._rules = Sync(link)
         dispatch.ask_about_everything(link)
+        self._note_update()
+
+    def _note_update(self) -> None:
+        if self._readiness.updates and self._readiness.updates.last:
+            updates.take_progress(self.link, self._readiness.updates.last)
 
     def _clock_ms(self) -> int:
         """The link's clock as the device has it. It was read before it got here, so this is never ahead of it."""
@@ -63,6 +69,7 @@ class LinkSession:
                 if frame.readiness != self._readiness:
                     presence.update_readiness(self.link, frame.readiness)
                     self._readiness = frame.readiness
+                    self._note_update()
             case Report():
                 receipts.take_report(self.link, frame)
                 return [Ack(action=frame.action)] if frame.ending else []
@@ -78,6 +85,11 @@ class LinkSession:
 
     def invite(self) -> list[ManagerFrame]:
         return [*lifecycle.invitations(self.link, self._clock_ms())]
+
+    def offer(self) -> list[ManagerFrame]:
+        if not self._readiness.updates:
+            return []  # The agent knows no such frame.
+        return [*updates.offers(self.link, self._readiness.updates.last, self._clock_ms())]
 
     def attend(self) -> list[ManagerFrame]:
         """Whatever the database now says is to be done on this link."""

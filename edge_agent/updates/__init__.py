@@ -10,5 +10,19 @@ Nothing that the next start would use changes before step 4, so a crash or a los
 way back depends neither on the new code nor on a service manager.
 """
 
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from edge_agent.program import Program
+    from edge_agent.updates.record import Record
+
 # In the environment of a version on trial. It must store nothing in a form that the one before can't read.
 TRIAL_VARIABLE = "LCXL_AGENT_TRIAL"
+
+
+class Switch(Exception):
+    """A new version is installed, and the daemon is to make way for its trial."""
+
+    def __init__(self, program: "Program", record: "Record", held: ExitStack) -> None:
+        self.program, self.record, self.held = program, record, held

@@ -14,8 +14,8 @@ from edge_agent.policy import Policy
 from edge_agent.program import command_in
 from edge_agent.protocol.upkeep import Stage, Why
 from edge_agent.supervisor.system import clock
-from edge_agent.updates import TRIAL_VARIABLE
-from edge_agent.updates.updater import Switch, objection
+from edge_agent.updates import TRIAL_VARIABLE, Switch
+from edge_agent.updates.updater import objection
 
 log = logging.getLogger(__name__)
 
@@ -33,9 +33,8 @@ def try_out(folder: Folder, switch: Switch, arguments: Sequence[str]) -> bool:
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     with switch.held, _stop_requests() as stops:
         try:
-            why = (
-                Why.INTERRUPTED if not record.at(Stage.TRYING).save(folder) else _try(folder, argv, environment, stops)
-            )
+            on_record = record.at(Stage.TRYING).save(folder)
+            why = _try(folder, argv, environment, stops) if on_record else Why.INTERRUPTED
             if not why:
                 program.switch_to(venv)
         except OSError as error:

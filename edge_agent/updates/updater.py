@@ -20,7 +20,7 @@ from edge_agent.protocol import RELEASE, frames
 from edge_agent.protocol.signatures import Purpose, verify
 from edge_agent.protocol.upkeep import Offer, Stage, Updating, Why, Willingness, release_order
 from edge_agent.supervisor.system import clock
-from edge_agent.updates import TRIAL_VARIABLE
+from edge_agent.updates import TRIAL_VARIABLE, Switch
 from edge_agent.updates.record import Record
 
 log = logging.getLogger(__name__)
@@ -30,13 +30,6 @@ INSTALL_S = 600
 QUIET_S = 120
 # The staging process's exit codes.
 FAILURES = {10: Why.NO_DOWNLOAD, 11: Why.WRONG_DIGEST}
-
-
-class Switch(Exception):
-    """A new version is installed, and the daemon is to make way for its trial."""
-
-    def __init__(self, program: Program, record: Record, held: ExitStack) -> None:
-        self.program, self.record, self.held = program, record, held
 
 
 @dataclass

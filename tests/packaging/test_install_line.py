@@ -17,7 +17,9 @@ from edge_agent import state
 from edge_agent.folder import Folder
 from edge_agent.host import MARKER_VARIABLE
 from tests.packaging.tree import copy_tree, run
+from tests.support.scripted_manager import wait_for
 from tests.support.stack import Manager, eventually, free_port
+from tests.support.systemd import StandIn
 
 SH = shutil.which("sh")
 
@@ -26,12 +28,17 @@ class Machine:
     def __init__(self, base):
         self.program, self.folder = base / "the program", Folder(base / "the agent's folder")
         self.venv = self.program / "agent-venv"
-        self.env = os.environ | {
-            "LCXL_INSTALL_DIR": str(self.program),
-            "LCXL_AGENT_DIR": str(self.folder.path),
-            "LCXL_PYTHON": sys.executable,
-            "DISPLAY": "",
-        }
+        self.systemd = StandIn(base, running=False)
+        self.env = (
+            os.environ
+            | self.systemd.env
+            | {
+                "LCXL_INSTALL_DIR": str(self.program),
+                "LCXL_AGENT_DIR": str(self.folder.path),
+                "LCXL_PYTHON": sys.executable,
+                "DISPLAY": "",
+            }
+        )
 
     def shell(self, line, **env):
         return subprocess.run([SH, "-c", line], env=self.env | env, capture_output=True, text=True, timeout=400)
@@ -56,6 +63,7 @@ class Machine:
 def machine(tmp_path):
     machine = Machine(tmp_path)
     yield machine
+    print(machine.folder.log.read_text() if machine.folder.log.exists() else "")
     if pid := machine.pid:
         with contextlib.suppress(psutil.NoSuchProcess):
             psutil.Process(pid).kill()
@@ -87,9 +95,11 @@ def test_run_twice_it_gives_one_device_and_one_agent_and_later_upgrades_it(upgra
         assert owner.propose(SimpleNamespace(id=device["id"]), "system_info")["state"] == "succeeded"
 
     line = new_line()
-    said = machine.succeeds(f"{line} --allow-plain --unattended --name " + shlex.quote("Rack 4's $HOME"))
+    said = machine.succeeds(
+        f"{line} --allow-plain --unattended --allow-updates --name " + shlex.quote("Rack 4's $HOME")
+    )
     first = machine.pid
-    assert "not yet set to start at boot" in said
+    assert "not yet set to start at boot. systemd is not running" in said
     status_line = next(row for row in said.splitlines() if row.endswith(" status"))
     assert str(first) in machine.succeeds(status_line, LCXL_AGENT_DIR=str(tmp_path / "elsewhere"))
 
@@ -101,6 +111,8 @@ def test_run_twice_it_gives_one_device_and_one_agent_and_later_upgrades_it(upgra
 
     (tmp_path / "tree" / "edge_agent" / "newer.py").touch()
     upgradable.restart()
+    it_updates_from_the_manager(owner, machine, tmp_path)
+    (machine.venv / "bin" / "lcxl-agent").resolve().parents[1].joinpath("wheel.sha256").write_text("an older one")
     assert "through itself" in machine.shell(line, **{MARKER_VARIABLE: "a-command"}).stderr
     assert machine.pid == first
     assert machine.succeeds(f"{line} & {line} && wait $!").count("Installing") == 1
@@ -113,6 +125,47 @@ def test_run_twice_it_gives_one_device_and_one_agent_and_later_upgrades_it(upgra
     assert (mistyped.returncode, "doesn't know that token" in mistyped.stderr) == (1, True)
     machine.succeeds(f"{new_line()} --force")
     assert len(owner.get("devices/")["results"]) == 2
+    it_becomes_a_service_and_leaves_again(machine, line)
+
+
+def it_updates_from_the_manager(owner, machine, tmp_path):
+    first, ledger = machine.pid, machine.folder.ledger.stat().st_ino
+    device = SimpleNamespace(
+        id=eventually(lambda: [d for d in owner.get("devices/")["results"] if d["online"]])[0]["id"]
+    )
+    machine.folder.config.write_text(machine.folder.config.read_text().replace('= "suggest"', '= "confirm"'))
+    eventually(lambda: owner.get(f"devices/{device.id}/")["ceiling"] == "confirm")
+    command = f"{wait_for(tmp_path / 'go')}; {wait_for(tmp_path / 'go')}; echo once"
+    running = owner.until(owner.approve(owner.propose(device, command=command)), "accepted")
+
+    def agent():
+        return owner.get(f"orgs/{owner.org}/agents/")["results"][0]
+
+    assert agent()["standing"] == "outdated"
+    owner.post(f"devices/{device.id}/agent-updates/", status=201)
+    eventually(lambda: agent()["last_update"]["ended_at"], 120)
+    assert (agent()["last_update"]["state"], agent()["standing"]) == ("updated", "current")
+    assert (machine.pid, machine.folder.ledger.stat().st_ino) == (first, ledger)
+    assert psutil.Process(first).cmdline()[0].startswith(str(machine.program / "releases"))
+    assert not list(machine.venv.glob("lib/*/site-packages/edge_agent/newer.py"))
+    assert owner.get(f"devices/{device.id}/")["facts"]["cli"] == [str(machine.venv / "bin" / "lcxl-agent")]
+    (tmp_path / "go").touch()
+    assert owner.until(running, "succeeded")["result"]["stdout"] == "once\n"
+
+
+def it_becomes_a_service_and_leaves_again(machine, line):
+    detached, command = machine.pid, shlex.quote(str(machine.venv / "bin" / "lcxl-agent"))
+    machine.systemd.set(running=True)
+    assert "not yet set to start at boot" in machine.succeeds(f"{line} --no-service")
+    assert (machine.pid, machine.systemd.unit.exists()) == (detached, False)
+    said = machine.succeeds(line)
+    assert ("service lcxl-agent.service, and connected" in said, "not yet set" in said) == (True, False)
+    assert machine.pid == machine.systemd.pid != detached
+
+    said = machine.succeeds(f"{command} uninstall --yes")
+    for path in (machine.systemd.unit, machine.folder.path, machine.program):
+        assert (str(path) in said, path.exists()) == (True, False)
+    assert machine.systemd.pid is None
 
 
 def test_a_wheel_with_another_digest_is_not_installed(machine, tmp_path):

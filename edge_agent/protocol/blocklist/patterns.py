@@ -45,7 +45,8 @@ def _read(pattern: str) -> tuple[Word, tuple[Word, ...]]:
     if any(".*" in choice[:2] or choice.startswith("^") or choice.endswith("$") for choice in program):
         raise ValueError("is no regular expression: write the command plainly, with * for any text")
     names = tuple(REDIRECT if choice == ">>" else program_name(choice) for choice in program)
-    if not all(names) or any(" " in name or (">" in name and name != REDIRECT) for name in names):
+    joined = any(set(choice) & set(" =<>") for choice in program if choice not in (REDIRECT, ">>"))
+    if joined or not all(names):
         raise ValueError("must begin with a program's name, or with > and a space")
     if all(any(not choice.strip("*") for choice in word) for word in (names, *words)):
         raise ValueError("would block every command. To do that, set the organization's mode to suggest")
