@@ -47,7 +47,7 @@ def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) ->
 
 
 def _tally(rows: QuerySet[Any], column: str) -> Counter[str]:
-    return Counter(dict(rows.order_by().values_list(column).annotate(Count("*"))))
+    return Counter(dict(rows.order_by().values_list(column).annotate(number=Count("*"))))
 
 
 def _age_s(moment: datetime | None) -> float:
@@ -84,7 +84,7 @@ def _actions() -> Iterator[Metric]:
 def _ended_actions() -> dict[str, int]:
     """Grouped as the index on organization and state is, which is then all that is read."""
     totals: Counter[str] = Counter()
-    for _, state, number in Action.objects.order_by().values_list("org", "state").annotate(Count("*")):
+    for _, state, number in Action.objects.order_by().values_list("org", "state").annotate(number=Count("*")):
         totals[state] += number
     return dict(totals)
 

@@ -14,6 +14,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
+from apps.devices.installer import SCRIPT_PATH
 from edge_agent.protocol.enrollment import LINK_PATH
 from lcxl_site import environment
 from lcxl_site.doctor import background, storage, turn
@@ -83,8 +84,8 @@ def test_sign_in_and_links_follow_the_public_url(site, owner):
     assert owner.get(f"orgs/{owner.org}/audit/?limit=1")["next"].startswith(f"{site.url}/api/v1/")
     owner.request("POST", f"orgs/{owner.org}/enrollment-tokens/", status=403, Origin="https://127.0.0.1")
     line = owner.http.post(f"/orgs/{owner.org}/devices/add/", headers={"X-CSRFToken": owner.http.cookies["csrftoken"]})
-    assert f"{site.url}/install.sh" in line.text
-    wheel = re.search(r"https?://\S+\.whl", owner.http.get("/install.sh").text)[0]
+    assert f"{site.url}/{SCRIPT_PATH}" in line.text
+    wheel = re.search(r"https?://\S+\.whl", owner.http.get(f"/{SCRIPT_PATH}").text)[0]
     assert wheel.startswith(f"{site.url}/")
     assert owner.http.get(wheel).content.startswith(b"PK")
     plain = httpx2.get(f"http://127.0.0.1:{site.port}/accounts/login/", trust_env=False)

@@ -93,6 +93,7 @@ def test_an_outage_is_a_figure_and_no_error(scrape, settings, monkeypatch):
     def gone(*_):
         raise OperationalError
 
+    scrape()
     settings.CLUSTER = True
     monkeypatch.setattr(metrics, "board", lambda: board.SharedBoard(f"redis://127.0.0.1:{free_port()}/0"))
     with connection.execute_wrapper(gone):
