@@ -2,6 +2,7 @@ from django.db import models
 from django.utils.timezone import now
 from django.utils.translation import gettext_lazy as _
 
+from apps.accounts import members
 from apps.accounts.access import person
 from apps.accounts.models import Organization, User
 from apps.audit.actors import Actor, ActorKind, Surface
@@ -118,6 +119,11 @@ class Connection(models.Model):
     def who(self) -> str:
         """As the device shows it. The mark comes first, so that no name can push it out of sight."""
         return f"Guest: {self.holder.label}" if self.support_code_id else self.holder.label
+
+    @property
+    def ending_topics(self) -> list[str]:
+        """Where news that may end it comes sooner than the next check."""
+        return [self.id, f"{self.device_id}.readiness", members.topic(self.org_id)]
 
     @property
     def has_ended(self) -> bool:

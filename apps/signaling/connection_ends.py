@@ -37,7 +37,7 @@ class _End(Consumer):
     async def begin(self, connection: Connection, side: Side, line: str) -> None:
         self.connection = connection
         self.pairing = Pairing(self.channel_layer, self.channel_name, side, connection.id, line)
-        await self.listen_to([connection.id, f"{connection.device_id}.readiness", self.pairing.topic])
+        await self.listen_to([*connection.ending_topics, self.pairing.topic])
         await self._look()
         self.start_timer(self._keep_looking())
 

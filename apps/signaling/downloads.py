@@ -74,7 +74,7 @@ class _End:
     async def carry(self, respond: Callable[[Heading, AsyncIterator[bytes]], Awaitable[None]]) -> None:
         self._channel = await self._layer.new_channel()
         self._pairing = Pairing(self._layer, self._channel, "viewer", self._connection.id, self._line)
-        topics = [self._pairing.topic, self._connection.id, f"{self._connection.device_id}.readiness"]
+        topics = [self._pairing.topic, *self._connection.ending_topics]
         try:
             for topic in topics:
                 await self._layer.group_add(topic, self._channel)
