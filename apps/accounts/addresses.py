@@ -26,6 +26,9 @@ def _email(text: str) -> str:
         validate_email(text)
     except ValidationError:
         raise ValueError(_("is not an email address")) from None
+    name = text.rpartition("@")[0]
+    if not name.isascii() or '"' in name:  # Django lets through control characters in quotes, and a dotless i.
+        raise ValueError(_("must have only plain letters, digits and signs before the @"))
     return text
 
 

@@ -18,7 +18,7 @@ from pydantic import StringConstraints
 
 from apps.accounts import addresses, invitations, members, quotas
 from apps.accounts.access import person
-from apps.accounts.models import INSTANCE, Invitation, Membership, Role, User, open_invitations
+from apps.accounts.models import INSTANCE, Invitation, Membership, Organization, Role, User, open_invitations
 from apps.accounts.passwords import give_password
 from apps.audit import trail
 from apps.audit.actors import Actor, ActorKind, Surface
@@ -51,7 +51,7 @@ class Ticket:
 
     @property
     def proves_address(self) -> bool:
-        return self.by_mail or self.invitation.vouched
+        return self.by_mail or (self.invitation.vouched and self.invitation.inviter.is_operator)
 
     @property
     def needs_mail(self) -> bool:
@@ -89,8 +89,16 @@ def may_release(user: User) -> bool:
 
 @contextlib.contextmanager
 def _using(secret: str) -> Iterator[Ticket]:
-    with trail.changing(INSTANCE), trail.changing(ticket_of(secret).invitation.org_id):
-        yield ticket_of(secret)
+    with trail.changing(INSTANCE):
+        seen = ticket_of(secret)
+        # The address's own organizations may hear that it was proved or released. All locks are taken in one order.
+        theirs = Membership.objects.filter(user__email=seen.email).values("org")
+        involved = Organization.objects.filter(Q(pk=seen.invitation.org_id) | Q(pk__in=theirs)).order_by("pk")
+        for org_id in involved.values_list("pk", flat=True):
+            with trail.changing(org_id):
+                pass
+        with trail.changing(seen.invitation.org_id):
+            yield ticket_of(secret)
 
 
 def _address(ticket: Ticket, given: Newcomer) -> str:

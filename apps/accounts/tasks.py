@@ -1,5 +1,6 @@
 from django.db.models import F
 from django.utils.timezone import now
+from django.utils.translation import gettext_noop
 
 from apps.accounts import invitation_mail, invitations, members
 from apps.accounts.models import WORKERS, Invitation, Role
@@ -18,6 +19,8 @@ def mail_invitation(invitation_id: str) -> None:
             send_mail(f"{invitation.id}.{invitation.mails}", letter.subject, letter.body, invitation.mailed_to)
         except NotDelivered as error:
             problem = str(error)
+        except ValueError:
+            problem = gettext_noop("This address can't be written in an email.")
         invitation_mail.settle(letter, problem)
 
 

@@ -24,11 +24,11 @@ from apps.accounts.access import person
 from apps.audit.actors import Actor, Surface
 from apps.core import limits, live, shutdown
 from apps.core.errors import Invalid, Parsed, Refusal, Row, parse
-from apps.portal import schema  # noqa: F401  (registers itself)
 from apps.portal.addresses import public_url
 from apps.portal.authentication import TokenHolder
 from apps.portal.failures import TOO_LARGE
 from apps.portal.idempotency import once
+from apps.portal.schema import NamingScopes
 from apps.portal.scopes import require_scope
 from edge_agent.protocol.base import Strict
 
@@ -128,6 +128,8 @@ class _Unparsed(Request):
 
 
 class ApiView(APIView):
+    schema = NamingScopes()
+
     def initialize_request(self, request: Any, *args: Any, **kwargs: Any) -> Request:
         return _Unparsed(request, authenticators=self.get_authenticators(), negotiator=self.get_content_negotiator())
 

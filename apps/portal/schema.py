@@ -1,10 +1,13 @@
-"""How pydantic models become OpenAPI components."""
+"""How views and pydantic models become OpenAPI."""
 
 from typing import Any
 
 from drf_spectacular.contrib.pydantic import PydanticExtension
 from drf_spectacular.drainage import warn
+from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.plumbing import ResolvedComponent
+
+from apps.portal.scopes import scope_for
 
 _PREFIX = "#/components/schemas/"
 
@@ -37,3 +40,10 @@ class Models(PydanticExtension):  # type: ignore[no-untyped-call]
             if auto_schema.registry[component.key].schema != part:
                 warn(f"Two different models are named {name}.")
         return _inlined(schema, enums)
+
+
+class NamingScopes(AutoSchema):
+    def get_description(self) -> str:
+        scope = scope_for(self.method, self.path)
+        note = f"An API token with scopes needs `{scope}`." if scope else ""
+        return "\n\n".join(filter(None, (super().get_description(), note)))

@@ -31,6 +31,7 @@ ROUTES: dict[Scope, tuple[str, ...]] = {
         "GET fleet-runs/*/",
         "GET fleet-runs/*/targets/",
         "GET fleet-runs/*/outputs/",
+        "GET orgs/*/overview/",
     ),
     Scope.ACTIONS_WRITE: (
         "POST devices/*/actions/",
@@ -49,6 +50,10 @@ ROUTES: dict[Scope, tuple[str, ...]] = {
         "GET orgs/*/blocklist/rules/",
         "POST orgs/*/blocklist/check/",
         "GET orgs/*/sign-in/",
+        "GET orgs/*/usage/",
+        "GET orgs/*/budgets/",
+        "GET orgs/*/retention/",
+        "GET orgs/*/retention/preview/",
     ),
     Scope.AUDIT_READ: ("GET orgs/*/audit/", "GET orgs/*/audit/export/"),
 }

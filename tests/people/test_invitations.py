@@ -21,8 +21,10 @@ def test_a_link_works_once_and_only_its_digest_is_kept(world):
     assert made["url"] == f"http://testserver/invitations/{token}/"
     assert token not in f"{stored()} {world.owner.get(f'orgs/{world.org}/invitations/')}"
     accept(world.operator, token, status=409, code="already_member")
-    for mistake in ({"email": NEW, "password": "short"}, {"email": "nonsense"}, {}):
+    for mistake in ({"email": NEW, "password": "short"}, {}):
         assert try_to_join(world, token, **mistake)[1] == "invalid"
+    for email in ("nonsense", '"a\x07"@example.com', "adm\u0131n@example.com"):
+        assert try_to_join(world, token, email=email)[1] == "invalid"
 
     newcomer = join(world, token, email=" New@Example.com ")
     shown = newcomer.get(f"orgs/{world.org}/members/{newcomer.id}/")
@@ -116,8 +118,10 @@ def test_the_mailed_link_goes_once_to_the_mailbox_alone_and_proves_it(world, mai
 def test_an_email_that_fails_says_so_and_a_withdrawn_one_stays_home(world, mail, monkeypatch):
     made = invite(world.owner, email="late@example.com", send_email=True)
     world.owner.post(f"orgs/{world.org}/invitations/{made['id']}/revoke/")
+    unwritable = invite(world.owner, email=f"a@{'ü' * 63}.com", send_email=True)
     world.work()
     assert mail == []
+    assert Invitation.objects.get(pk=unwritable["id"]).mail == "failed"
 
     def refuse(self):
         raise ConnectionRefusedError

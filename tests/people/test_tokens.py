@@ -42,6 +42,12 @@ def test_the_scopes_name_only_routes_that_exist_and_each_once():
     assert len(listed) == len(set(listed))
 
 
+def test_the_reference_names_the_scope_of_a_route(world):
+    paths = world.nobody.get("/api/schema/?format=json", Accept="application/json")["paths"]
+    assert "`devices:read`" in paths["/api/v1/devices/{device_id}/"]["get"]["description"]
+    assert "description" not in paths["/api/v1/devices/{device_id}/"]["patch"]
+
+
 def test_no_scopes_is_refused_and_never_taken_for_all(world):
     for bad in ([], ["everything"], "devices:read"):
         assert [name[:6] for name in make(world.owner, scopes=bad, status=400)["fields"]] == ["scopes"]
