@@ -23,6 +23,9 @@ ROUTES: dict[Scope, tuple[str, ...]] = {
         "GET orgs/*/shares/",
         "GET connections/",
         "GET connections/*/",
+        "GET orgs/*/agents/",
+        "GET orgs/*/agent-updates/",
+        "GET orgs/*/agent-updates/*/",
     ),
     Scope.ACTIONS_READ: (
         "GET actions/",
