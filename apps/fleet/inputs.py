@@ -10,6 +10,8 @@ MAX_TARGETS = 5000
 MAX_CONCURRENCY = 500
 DEFAULT_CONCURRENCY = 10
 DEFAULT_EXPIRY_S = 3600
+DEFAULT_ROLLOUT = {"canary": 1, "concurrency": DEFAULT_CONCURRENCY, "max_failures": 0}
+ROLLOUT_OF_READS = DEFAULT_ROLLOUT | {"canary": 0, "max_failures": MAX_TARGETS}
 
 Devices = Annotated[
     list[Id], Field(min_length=1, max_length=MAX_TARGETS), AfterValidator(lambda ids: list(dict.fromkeys(ids)))

@@ -18,7 +18,15 @@ from apps.devices.access import Right, rights_on, visible_devices, visible_group
 from apps.devices.models import Device, Group
 from apps.fleet import transitions
 from apps.fleet.access import right_to_ask, visible_targets
-from apps.fleet.inputs import DEFAULT_CONCURRENCY, DEFAULT_EXPIRY_S, MAX_TARGETS, Limits, NewFleetRun, Retry
+from apps.fleet.inputs import (
+    DEFAULT_EXPIRY_S,
+    DEFAULT_ROLLOUT,
+    MAX_TARGETS,
+    ROLLOUT_OF_READS,
+    Limits,
+    NewFleetRun,
+    Retry,
+)
 from apps.fleet.models import FleetRun, Target
 from apps.fleet.states import OPEN, UNTRIED, Reason, State, TargetState
 from apps.grants.models import Policy
@@ -151,11 +159,9 @@ def preview(org_id: str, op: str, typed: Strict) -> Plan:
 
 
 def _take_limits(run: FleetRun, limits: Limits) -> None:
-    canary, max_failures = (0, MAX_TARGETS) if run.is_read else (1, 0)
-    run.canary = canary if limits.canary is None else limits.canary
-    run.max_failures = max_failures if limits.max_failures is None else limits.max_failures
-    run.concurrency = limits.concurrency or DEFAULT_CONCURRENCY
-    run.expires_in_s = limits.expires_in_s or DEFAULT_EXPIRY_S
+    defaults = (ROLLOUT_OF_READS if run.is_read else DEFAULT_ROLLOUT) | {"expires_in_s": DEFAULT_EXPIRY_S}
+    for name, default in defaults.items():
+        setattr(run, name, default if getattr(limits, name) is None else getattr(limits, name))
 
 
 def _allowed(run: FleetRun, devices: list[Device]) -> set[str]:

@@ -26,6 +26,7 @@ class Message(Strict):
     org: Named
     reason: str | None = None
     device: Named | None = None
+    group: Named | None = None
     task: Named | None = None
     run: str | None = None
 
@@ -39,12 +40,13 @@ def of_notice(notice: Notice) -> Message:
     return Message(
         type=notice.kind,
         timestamp=notice.created_at,
-        title=f"{notice.get_kind_display()}: {task.audit_label} on {task.device.name}",
+        title=f"{notice.get_kind_display()}: {task.audit_label} on {task.target_name}",
         detail=notice.explanation or "It succeeded again.",
         url=_link(notice.run.path if notice.run else f"/tasks/{task.id}/"),
         org=Named(id=notice.org_id, name=notice.org.name),
         reason=notice.reason or None,
-        device=Named(id=task.device_id, name=task.device.name),
+        device=Named(id=task.device.id, name=task.device.name) if task.device else None,
+        group=Named(id=task.group.id, name=task.group.name) if task.group else None,
         task=Named(id=task.id, name=task.audit_label),
         run=notice.run_id,
     )

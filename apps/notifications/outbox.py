@@ -24,7 +24,7 @@ def fan_out(notice_id: str) -> None:
     with transaction.atomic():
         if not Notice.objects.filter(pk=notice_id, sent_on=False).update(sent_on=True):
             return
-        notice = Notice.objects.select_related("org", "task__device", "run").get(pk=notice_id)
+        notice = Notice.objects.select_related("org", "task__device", "task__group", "run").get(pk=notice_id)
         channels = [channel for channel in Channel.objects.filter(org=notice.org_id) if notice.kind in channel.events]
         people = _people(notice) - {channel.address for channel in channels}
         recipients = [

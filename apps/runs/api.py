@@ -8,6 +8,7 @@ from rest_framework.response import Response
 from apps.actions import api as actions
 from apps.actions.access import visible_actions
 from apps.actions.reconciliation import FindingInput
+from apps.fleet.models import FleetRun
 from apps.grants.access import visible_requests
 from apps.grants.api import PermissionRequest
 from apps.portal.api import ApiView, Empty, Reply, TextOrNull, endpoint, respond
@@ -36,6 +37,7 @@ class Run(Reply):
     cancel_requested_at: datetime | None
     ended_at: datetime | None
     actions: list[actions.Action]
+    fleet_run: str | None = Field(description="For a task on a group, which then has no `actions` here.")
 
 
 class RunDetail(Run):
@@ -52,8 +54,11 @@ class _RunView(ApiView):
         by_run: dict[str, list[actions.Action]] = {run.id: [] for run in runs}
         for action in visible_actions(self.actor).filter(run_id__in=by_run).order_by("created_at"):
             by_run[action.run_id].append(actions.shown(action))
+        on_groups = [run.id for run in runs if run.task.on_group]
+        fleet_runs = dict(FleetRun.objects.filter(run_id__in=on_groups).values_list("run_id", "pk"))
         return [
             vars(run)
+            | {"fleet_run": fleet_runs.get(run.id)}
             | {"explanation": run.explanation, "finding": getattr(run, "finding", None), "actions": by_run[run.id]}
             for run in runs
         ]

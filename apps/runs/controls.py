@@ -14,10 +14,12 @@ from apps.audit.actors import Actor
 from apps.audit.kinds import Kind
 from apps.core.errors import Conflict
 from apps.core.ids import text_digest
-from apps.devices.access import Right, require
-from apps.runs import publishing, settlement, starting, transitions
+from apps.devices.access import Right
+from apps.fleet import decisions
+from apps.runs import on_groups, publishing, settlement, starting, transitions
 from apps.runs.models import Run, RunFinding
 from apps.schedules import editing, lifecycle
+from apps.schedules.access import require_on_task
 from apps.schedules.models import Task
 
 
@@ -53,6 +55,7 @@ def prepare_guided_run(task: Task, *, actor: Actor) -> Run:
             )
         if task.state == Task.State.ACTIVE:
             raise Conflict("Pause the task first, so that no scheduled run meets the guided one.", code="task_active")
+        lifecycle.require_target(task)
         if task.state == Task.State.COMPLETED:  # Or an edit of its time would put it back on its schedule meanwhile.
             lifecycle.pause(task, Task.Reason.BY_PERSON, actor=actor)
         return transitions.queue(Run(task=task, trigger=Run.Trigger.GUIDED, due_at=now()), actor=actor)
@@ -62,13 +65,13 @@ def start_guided_run(run: Run, *, actor: Actor) -> Run:
     """Starting it again changes nothing."""
     with trail.changing(run.org_id):
         run = transitions.load(run.id)
-        require(actor, run.task.device, Right.SCHEDULE)
+        require_on_task(actor, run.task, Right.SCHEDULE)
         if not run.is_guided:
             raise Conflict("Only a guided run is started by hand.", code="not_guided")
         if run.state == Run.State.QUEUED:
             starting.try_to_start(run)  # Closes it if it is out of date.
         if run.state == Run.State.QUEUED:
-            require_assistant(run.task.device)
+            require_assistant(run.task.sole_device)
             if held := starting.hindrance(run):
                 raise Conflict(f"It can't start now. {held.label}", code=held.value)
             starting.start(run, actor=actor)
@@ -80,7 +83,7 @@ def start_guided_run(run: Run, *, actor: Actor) -> Run:
 def cancel(run: Run, *, actor: Actor) -> Run:
     with trail.changing(run.org_id):
         run = transitions.load(run.id)
-        require(actor, run.task.device, Right.STOP)
+        require_on_task(actor, run.task, Right.STOP)
         call_off(run, actor=actor)
     return run
 
@@ -102,7 +105,9 @@ def call_off(run: Run, *, actor: Actor) -> None:
         if action.state in UNSENT:
             gate.withdraw(action, actor=actor)
         else:
-            stops.stop(action, stops.StopInput(), actor=actor)
+            stops.request_stop(action, actor=actor)
+    if run.task.on_group and (fleet_run := on_groups.fleet_run_of(run)):
+        decisions.call_off(fleet_run, actor=actor)
     settlement.settle(run)
 
 
@@ -120,9 +125,12 @@ def _unknown_actions(run: Run) -> list[Action]:
 
 
 def ask_again(run: Run, *, actor: Actor) -> None:
-    require(actor, run.task.device, Right.APPROVE)
+    require_on_task(actor, run.task, Right.APPROVE)
     with trail.changing(run.org_id):
         unknown = _unknown_actions(run)
+        if run.task.on_group:
+            its_own = Action.objects.filter(fleet_target__run__run_id=run.id, device__owner=actor.user_id)
+            unknown = list(its_own.filter(state=State.UNKNOWN))
         if not unknown:
             raise Conflict("No action of this run has an unknown outcome.", code="not_unknown")
         for action in unknown:
@@ -130,10 +138,13 @@ def ask_again(run: Run, *, actor: Actor) -> None:
 
 
 def reconcile(run: Run, given: FindingInput, *, actor: Actor) -> Run:
-    """Record a person's finding. The run keeps its state, and a published task stays paused until it is resumed."""
+    """Record a person's finding. The run keeps its state, and a published task stays paused until it is resumed.
+
+    On a group it is about the run as a whole, so each device's unknown action still gets a finding of its own.
+    """
     with trail.changing(run.org_id):
         run = transitions.load(run.id)
-        require(actor, run.task.device, Right.APPROVE)
+        require_on_task(actor, run.task, Right.APPROVE)
         if earlier := RunFinding.objects.filter(run=run).first():
             if (earlier.happened, earlier.note) != (given.happened, given.note):
                 raise Conflict("A different finding has been recorded already.", code="already_reconciled")

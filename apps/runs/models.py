@@ -31,6 +31,7 @@ class Run(models.Model):
         DEVICE_OFFLINE = "device_offline", _("The device was offline.")
         DEVICE_HELD = "device_held", _("The device was locked, in panic or flagged as a clone.")
         ASSISTANT_OFF = "assistant_off", _("The assistant was switched off for the device or the organization.")
+        DEVICES_OFFLINE = "devices_offline", _("Its devices were offline.")
         CONVERSATION_BUSY = "conversation_busy", _("Its conversation was in use.")
         TOO_LATE = "too_late", _("Its window had passed before the Manager could start it.")
         NO_DECISION = "no_decision", _("Nobody decided within the task's window.")
@@ -39,7 +40,12 @@ class Run(models.Model):
         PERMISSION = "awaiting_permission", _("The assistant is asking for permissions.")
         # Succeeded.
         NOT_ALL_DONE = "not_all_done", _("The assistant finished, but something that it tried did not succeed.")
+        NOT_ALL_DEVICES = (
+            "not_all_devices",
+            _("It succeeded wherever it ran, but some devices were offline or left out."),
+        )
         # Failed.
+        DEVICES_FAILED = "devices_failed", _("The command did not succeed on every device that it was sent to.")
         COMMAND_FAILED = "command_failed", _("The command ended with an error.")
         TIMED_OUT = "timed_out", _("The command reached its time limit.")
         NOT_STARTED = "not_started", _("The command was refused, and did not start.")
@@ -60,6 +66,7 @@ class Run(models.Model):
         STOPPED = "stopped", _("Its command was stopped while it ran.")
         SUPERSEDED = "superseded", _("A newer message in its conversation took its place.")
         TASK_CHANGED = "task_changed", _("The task was paused, edited or deleted before it started.")
+        TRANSFERRED = "device_transferred", _("Its device was transferred.")
         NEVER_STARTED = "never_started", _("It was prepared, and nobody started it.")
         # Unknown.
         UNKNOWN_OUTCOME = "unknown_outcome", _("An action was sent, and it is not known what came of it.")

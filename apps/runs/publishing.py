@@ -8,7 +8,8 @@ from apps.audit import trail
 from apps.audit.actors import Actor
 from apps.audit.kinds import Kind
 from apps.core.errors import Conflict
-from apps.devices.access import Right, require
+from apps.devices.access import Right
+from apps.devices.models import Device
 from apps.grants import granting, uses
 from apps.grants.models import Grant
 from apps.grants.policy import policy_of
@@ -16,6 +17,7 @@ from apps.runs import review, settlement, transitions
 from apps.runs.models import Run
 from apps.runs.review import Allowance, Review
 from apps.schedules import lifecycle
+from apps.schedules.access import require_on_task
 from apps.schedules.inputs import Publication, Standing
 from apps.schedules.models import Task
 from edge_agent.protocol.base import digest_of
@@ -23,7 +25,7 @@ from edge_agent.protocol.base import digest_of
 
 def for_its_owner(task: Task, actor: Actor) -> Task:
     """The task as it stands under the lock, once its guided run has caught up with any message just sent."""
-    require(actor, lifecycle.locked(task).device, Right.SCHEDULE)
+    require_on_task(actor, lifecycle.locked(task), Right.SCHEDULE)
     catch_up_rehearsals(task)
     return lifecycle.locked(task)
 
@@ -51,14 +53,13 @@ def publish(task: Task, given: Publication, *, actor: Actor) -> Task:
     """Make the reviewed scope the task's ceiling, in place of any earlier one, and put it on its schedule."""
     with trail.changing(task.org_id):
         task = for_its_owner(task, actor)
-        if task.device.revoked_at:
-            raise Conflict("This device was revoked.", code="revoked")
+        lifecycle.require_target(task)
         _end_rehearsals(task)
         require_no_open_question(task)
         reviewed = review.review_of(task)
         if given.digest and given.digest != reviewed.digest:
             raise Conflict("The task changed after you reviewed it. Look at it again.", code="digest_mismatch")
-        grants = [_grant(task, part) for part in _ceiling(task, reviewed, given)]
+        grants = [_grant(task, task.sole_device, part) for part in _ceiling(task, reviewed, given)]
         grants += _standing(task, reviewed, given.standing) if given.standing else []
         was_due = task.next_due_at
         lifecycle.unpublish(task, actor=actor)
@@ -87,10 +88,10 @@ def _ceiling(task: Task, reviewed: Review, given: Publication) -> list[Allowance
     return reviewed.ceiling
 
 
-def _grant(task: Task, part: Allowance, **more: object) -> Grant:
+def _grant(task: Task, device: Device, part: Allowance, **more: object) -> Grant:
     return Grant(
         org_id=task.org_id,
-        device_id=task.device_id,
+        device=device,
         owner_id=task.owner_id,
         holder_id=task.id,
         policy_version=policy_of(task.org_id).version,
@@ -114,6 +115,7 @@ def _standing(task: Task, reviewed: Review, wanted: Standing) -> list[Grant]:
     return [
         _grant(
             task,
+            device,
             Allowance(
                 operations=["exec"], resources=[command["template"]["name"]], exports=[], uses=wanted.uses_per_run
             ),
@@ -121,6 +123,7 @@ def _standing(task: Task, reviewed: Review, wanted: Standing) -> list[Grant]:
             expires_at=now() + timedelta(seconds=wanted.expires_in_s),
         )
         for command in exact.values()
+        for device in reviewed.devices
     ]
 
 
@@ -128,7 +131,7 @@ def pause(task: Task, *, actor: Actor) -> Task:
     """No new run starts. One that has started goes on."""
     with trail.changing(task.org_id):
         task = lifecycle.locked(task)
-        require(actor, task.device, Right.STOP)
+        require_on_task(actor, task, Right.STOP)
         if task.state == Task.State.ACTIVE:
             lifecycle.pause(task, Task.Reason.BY_PERSON, actor=actor)
         elif task.state != Task.State.PAUSED:

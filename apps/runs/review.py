@@ -12,8 +12,10 @@ from apps.assistant.calls import MAX_CALLS_OF_ONE_TOOL
 from apps.assistant.connections import saved_destination
 from apps.assistant.models import Call
 from apps.core.errors import Conflict
+from apps.devices.models import Device
+from apps.fleet.proposing import members
 from apps.grants import uses
-from apps.grants.models import Grant
+from apps.grants.models import Grant, Policy
 from apps.grants.policy import policy_of
 from apps.runs.models import Run
 from apps.schedules import lifecycle
@@ -60,6 +62,9 @@ class Review:
     standing_allowed: bool
     under: dict[str, Any]
     revision: int
+    # Those that an approval in advance is given for: its device, or those of its group that it can run on now.
+    devices: list[Device]
+    on_group: bool
 
     @property
     def standing_commands(self) -> list[Plan]:
@@ -68,7 +73,8 @@ class Review:
     @property
     def digest(self) -> str:
         ceiling, commands = [part.as_json() for part in self.ceiling], [plan.digest for plan in self.commands]
-        return digest_of([ceiling, commands, self.under, self.revision])
+        members = [sorted(device.id for device in self.devices)] if self.on_group else []
+        return digest_of([ceiling, commands, self.under, self.revision, *members])
 
 
 def _ran(run: Run) -> list[Action]:
@@ -116,8 +122,17 @@ def review_of(task: Task) -> Review:
         ran = _ran(rehearsal)
         ceiling = _exercised_ceiling(ran, destination)
         commands = list({action.digest: action.plan for action in ran if action.plan.template}.values())
-    standing_allowed = checks.effective_mode(task.device, policy) is Mode.STANDING
-    return Review(ceiling, commands, rehearsal, standing_allowed, lifecycle.circumstances(task), task.revision)
+    devices = [task.device] if task.device else _runnable_members(task, policy)
+    standing_allowed = {checks.effective_mode(device, policy) for device in devices} == {Mode.STANDING}
+    under = lifecycle.circumstances(task)
+    return Review(ceiling, commands, rehearsal, standing_allowed, under, task.revision, devices, task.on_group)
+
+
+def _runnable_members(task: Task, policy: Policy) -> list[Device]:
+    lifecycle.require_target(task)
+    assert task.group
+    own = members(task.group).filter(owner=task.owner_id).order_by("name")
+    return [device for device in own if checks.effective_mode(device, policy) is not Mode.SUGGEST]
 
 
 def system_reads(operations: list[str], destination: str) -> Allowance:

@@ -16,21 +16,13 @@ from apps.assistant.models import Call, Turn
 from apps.audit.actors import SYSTEM
 from apps.core import live
 from apps.grants.models import Reservation
-from apps.runs import transitions
+from apps.runs import on_groups, transitions
 from apps.runs.models import Notice, Run, RunFinding
+from apps.runs.verdict import DAMAGED, Verdict
 from apps.schedules.models import Task
 from edge_agent.protocol.operations import OPERATIONS
 
 State, Reason = Run.State, Run.Reason
-
-
-@dataclass(frozen=True)
-class Verdict:
-    state: Run.State
-    reason: str = ""
-    needs_finding: bool = False
-    # The action or request that a person must decide.
-    waiting_for: str = ""
 
 
 _BY_TURN: dict[str, Verdict] = {
@@ -67,7 +59,6 @@ _BY_COMMAND: dict[str, Verdict] = {
     ActionState.STOPPED: Verdict(State.CANCELLED, Reason.STOPPED),
     ActionState.DENIED: Verdict(State.CANCELLED, Reason.DENIED),
 }
-_DAMAGED = Verdict(State.UNKNOWN, Reason.DAMAGED, needs_finding=True)
 
 
 @dataclass(frozen=True)
@@ -117,7 +108,7 @@ def _is_whole(turn: Turn) -> bool:
 
 def verdict_of(records: Records) -> Verdict:
     if not records.verify():
-        return _DAMAGED
+        return DAMAGED
     changes = [action for action in records.actions if not action.is_read]
     if unknown := [action for action in changes if action.state == ActionState.UNKNOWN]:
         unreconciled = any(not hasattr(action, "finding") for action in unknown)
@@ -152,6 +143,9 @@ def _of_turn(records: Records, last: Turn, changes: list[Action]) -> Verdict:
 
 def settle(run: Run) -> None:
     """Bring a started run in line with its records. The caller holds the lock."""
+    if run.task.on_group:
+        _settle_on_group(run)
+        return
     records = Records.of(run)
     # An ending stands, but a late receipt refines an unknown one, and a message continues a guided run.
     if _continued(run, records):
@@ -159,11 +153,25 @@ def settle(run: Run) -> None:
     elif not run.is_open and run.reason != Reason.UNKNOWN_OUTCOME:
         return
     verdict = verdict_of(records)
-    if verdict.needs_finding and RunFinding.objects.filter(run=run).exists():
-        verdict = replace(verdict, needs_finding=False)
     if verdict.state == State.UNKNOWN:
         _halt(records, verdict)
     run.tokens = records.tokens
+    _follow(run, verdict)
+
+
+def _settle_on_group(run: Run) -> None:
+    if not run.is_open and run.reason != Reason.UNKNOWN_OUTCOME:
+        return
+    if fleet_run := on_groups.fleet_run_of(run):
+        on_groups.make_way(run, fleet_run)
+        _follow(run, on_groups.verdict_of(fleet_run))
+    elif run.is_open:
+        _follow(run, DAMAGED)
+
+
+def _follow(run: Run, verdict: Verdict) -> None:
+    if verdict.needs_finding and RunFinding.objects.filter(run=run).exists():
+        verdict = replace(verdict, needs_finding=False)
     if verdict.state in (State.RUNNING, State.WAITING):
         if run.is_open:
             transitions.carry_on(run, verdict.state, verdict.reason)
@@ -192,7 +200,8 @@ def is_at_rest(run: Run) -> bool:
         return not (run.is_guided and _continued(run, Records.of(run)))
     if run.state != State.WAITING:
         return False
-    verdict = verdict_of(Records.of(run))
+    fleet_run = on_groups.fleet_run_of(run) if run.task.on_group else None
+    verdict = on_groups.verdict_of(fleet_run) if fleet_run else verdict_of(Records.of(run))
     return (verdict.state, verdict.reason) == (run.state, run.reason)
 
 

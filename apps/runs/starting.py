@@ -1,6 +1,8 @@
 """From a due time to a started run. Any number of scanners may call these: each step is taken once, under the lock."""
 
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 
 from django.utils.timezone import now
 
@@ -15,7 +17,7 @@ from apps.core.errors import Refusal
 from apps.devices.presence import live_links
 from apps.grants import granting
 from apps.grants.policy import assistant_is_on, policy_of
-from apps.runs import settlement, transitions
+from apps.runs import on_groups, settlement, transitions
 from apps.runs.models import Run
 from apps.schedules import lifecycle, timing
 from apps.schedules.models import Task
@@ -101,6 +103,8 @@ def _fold_in_later_times(run: Run) -> None:
 
 def hindrance(run: Run) -> Run.Reason | None:
     device, conversation = run.task.device, run.task.conversation
+    if device is None:  # A fleet run waits for each of its devices by itself.
+        return None
     if not device.assistant_enabled or (run.task.kind != Task.Kind.TEMPLATE and not assistant_is_on(run.org_id)):
         return Run.Reason.ASSISTANT_OFF
     # Readiness comes with each heartbeat, so it is fresh for as long as the link's lease holds.
@@ -121,6 +125,9 @@ def start(run: Run, *, actor: Actor) -> None:
     transitions.record(Kind.RUN_STARTED, run, actor=actor, missed=run.missed)
     if run.is_guided:
         _begin_turn(run, Turn(surface=Surface.GUIDED_RUN), prompt.GUIDED_RUN, actor)
+    elif task.on_group:
+        _propose(run, partial(on_groups.begin, run, now() + task.window))
+        return
     else:
         decide_by = now() + task.window
         grants = granting.copy_for_run(task.id, run.id, policy_of(task.org_id), until=decide_by + task.window)
@@ -128,21 +135,27 @@ def start(run: Run, *, actor: Actor) -> None:
         if task.kind != Task.Kind.TEMPLATE:
             _begin_turn(run, Turn(surface=Surface.SCHEDULE, decide_by=decide_by), prompt.scheduled_run(grants), actor)
         else:
-            try:
-                origin = gate.Origin(run_id=run.id, decide_by=decide_by)
-                gate.propose(task.device, "exec", task.command, actor=task.actor, origin=origin)
-            except Refusal:
-                transitions.finish(run, Run.State.FAILED, Run.Reason.NOT_STARTED)
-            else:
-                settlement.settle(run)
+            origin = gate.Origin(run_id=run.id, decide_by=decide_by)
+            _propose(
+                run, partial(gate.propose, task.sole_device, "exec", task.command, actor=task.actor, origin=origin)
+            )
             return
     transitions.carry_on(run, Run.State.RUNNING)
+
+
+def _propose(run: Run, propose: Callable[[], object]) -> None:
+    try:
+        propose()
+    except Refusal:
+        transitions.finish(run, Run.State.FAILED, Run.Reason.NOT_STARTED)
+    else:
+        settlement.settle(run)
 
 
 def _begin_turn(run: Run, turn: Turn, briefing: str, actor: Actor) -> None:
     task = run.task
     run.conversation = task.conversation or conversations.open_conversation(
-        task.device, actor=actor, title=task.name, for_run=True, guided_run_id=run.id if run.is_guided else ""
+        task.sole_device, actor=actor, title=task.name, for_run=True, guided_run_id=run.id if run.is_guided else ""
     )
     turn.run_id, turn.token_budget = run.id, task.token_budget
     turns.begin(run.conversation, turn, actor=actor, run=run.id)

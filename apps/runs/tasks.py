@@ -5,6 +5,7 @@ import random
 from django.db.models import Exists, OuterRef, Q
 from django.utils.timezone import now
 
+from apps.accounts.members import ACCESS_CHANGED
 from apps.accounts.models import User
 from apps.actions.models import Action
 from apps.actions.states import Reason as ActionReason
@@ -15,8 +16,10 @@ from apps.audit import trail
 from apps.audit.actors import Surface
 from apps.core import jobs
 from apps.devices.upkeep import DEVICE_REVOKED
+from apps.fleet.models import FleetRun
+from apps.fleet.states import State as FleetState
 from apps.grants.policy import POLICY_CHANGED
-from apps.runs import settlement, starting, transitions
+from apps.runs import on_groups, settlement, starting, transitions
 from apps.runs.models import Run
 from apps.schedules import lifecycle
 from apps.schedules.models import Task
@@ -33,12 +36,13 @@ def start_due_tasks() -> None:
 
 @jobs.job(RUN_TOUCHED)
 def attend_run(run_id: str) -> None:
-    with trail.changing(Run.objects.values_list("org", flat=True).get(pk=run_id)):
-        run = transitions.load(run_id)
-        if run.started_at:
-            settlement.settle(run)
-        elif run.is_open:
-            starting.try_to_start(run)
+    for org_id in Run.objects.filter(pk=run_id).values_list("org", flat=True):  # Retention may have taken it.
+        with trail.changing(org_id):
+            run = transitions.load(run_id)
+            if run.started_at:
+                settlement.settle(run)
+            elif run.is_open:
+                starting.try_to_start(run)
 
 
 @jobs.scan(every_s=1)
@@ -57,6 +61,9 @@ def attend_ended_runs() -> None:
     doubts = Action.objects.filter(run_id=OuterRef("pk"), state=ActionState.UNKNOWN)
     doubts = doubts.exclude(reason=ActionReason.RESULT_UNAVAILABLE)
     answered = ~Exists(doubts) | (Q(needs_finding=True) & ~Exists(doubts.filter(finding=None)))
+    refined = Exists(FleetRun.objects.filter(run_id=OuterRef("pk")).exclude(state=FleetState.UNKNOWN))
+    looked_into = Q(needs_finding=True) & ~Exists(on_groups.without_finding().filter(run__run_id=OuterRef("pk")))
+    answered = (Q(task__device__isnull=False) & answered) | (Q(task__device=None) & (refined | looked_into))
     unknown = Run.objects.filter(answered, state=Run.State.UNKNOWN, reason=Run.Reason.UNKNOWN_OUTCOME)
     asked = Turn.objects.filter(ended_at=None, surface=Surface.GUIDED_RUN).values_list("run_id", flat=True)
     jobs.each([*unknown.values_list("pk", flat=True)[: jobs.BATCH], *asked[: jobs.BATCH]], attend_run)
@@ -85,11 +92,16 @@ def pause_tasks_of_inactive_owners() -> None:
     _pause_unfit(owner__in=list(User.objects.filter(is_active=False).values_list("pk", flat=True)))
 
 
+@jobs.scan(every_s=5)
+def pause_tasks_of_deleted_groups() -> None:
+    _pause_unfit(device=None, group=None)
+
+
 @jobs.job(DEVICE_REVOKED)
 def pause_tasks_of_device(device_id: str) -> None:
     _pause_unfit(device=device_id)
 
 
-@jobs.job(POLICY_CHANGED)
+@jobs.job(POLICY_CHANGED, ACCESS_CHANGED)
 def pause_tasks_of_org(org_id: str) -> None:
     _pause_unfit(org=org_id)

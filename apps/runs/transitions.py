@@ -10,6 +10,7 @@ from apps.audit import trail
 from apps.audit.actors import SYSTEM, Actor
 from apps.audit.kinds import Kind
 from apps.core import jobs, live
+from apps.core.language import in_english
 from apps.grants import granting
 from apps.runs.models import Notice, Run
 from apps.schedules import lifecycle
@@ -25,7 +26,7 @@ _TROUBLES: dict[str, Notice.Kind] = {
     Run.State.MISSED: Notice.Kind.MISSED,
     Run.State.UNKNOWN: Notice.Kind.UNKNOWN,
 }
-_OWNER_IS_GONE = (Task.Reason.OWNER_INACTIVE, Task.Reason.ACCESS_LOST)
+_OWNER_IS_GONE = (Task.Reason.OWNER_INACTIVE, Task.Reason.ACCESS_LOST, Task.Reason.TRANSFERRED)
 
 
 def load(run_id: str) -> Run:
@@ -33,7 +34,7 @@ def load(run_id: str) -> Run:
 
 
 def record(kind: Kind, run: Run, *, actor: Actor, **details: trail.Detail) -> None:
-    trail.record(kind, actor=actor, target=run, device_id=run.task.device_id, task=run.task_id, **details)
+    trail.record(kind, actor=actor, target=run, device_id=run.task.device_id or "", task=run.task_id, **details)
     live.changed(*run.topics)
 
 
@@ -104,7 +105,8 @@ def end_rehearsals(task: Task) -> None:
 
 
 def notify(run: Run, kind: Notice.Kind, about_id: str = "") -> None:
-    details = {"org_id": run.org_id, "task": run.task, "reason": run.reason, "explanation": run.explanation}
+    with in_english():
+        details = {"org_id": run.org_id, "task": run.task, "reason": run.reason, "explanation": run.explanation}
     notice, new = Notice.objects.get_or_create(run=run, kind=kind, about_id=about_id, defaults=details)
     if new:
         jobs.wake(NOTICE_MADE, notice.id)
@@ -112,12 +114,14 @@ def notify(run: Run, kind: Notice.Kind, about_id: str = "") -> None:
 
 def pause_and_tell(task: Task, reason: Task.Reason) -> None:
     if lifecycle.pause(task, reason, actor=SYSTEM):
+        with in_english():
+            explanation = task.explanation
         notice = Notice.objects.create(
             org_id=task.org_id,
             task=task,
             kind=Notice.Kind.PAUSED,
             reason=reason,
-            explanation=task.explanation,
+            explanation=explanation,
             for_admins=reason in _OWNER_IS_GONE,
         )
         jobs.wake(NOTICE_MADE, notice.id)

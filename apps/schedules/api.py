@@ -16,7 +16,9 @@ from edge_agent.protocol.base import Id, lowered
 class Task(Reply):
     id: str
     name: str
-    device: str = Field(validation_alias="device_id")
+    device: str | None = Field(validation_alias="device_id", description="Null for a task on a group.")
+    group: str | None = Field(validation_alias="group_id")
+    rollout: dict[str, int] = Field(description="On a group: each run's `canary`, `concurrency` and `max_failures`.")
     owner: str = Field(validation_alias="owner_id")
     kind: models.Task.Kind
     state: models.Task.State
@@ -43,8 +45,9 @@ class Review(Reply):
     digest: str
     ceiling: list[review.Allowance] = Field(description="What each run may do unattended.")
     commands: list[dict[str, Any]] = Field(
-        description="The plans of the template commands that it is known to propose."
+        description="The plans of the commands that it is known to propose. On a group, `device` is a placeholder."
     )
+    devices: list[str] = Field(description="Those that an approval in advance would be given for.")
     standing_allowed: bool
     guided_run: str | None
 
@@ -56,6 +59,7 @@ class Times(Reply):
 
 class TaskFilter(BaseModel):
     device: Id | None = None
+    group: Id | None = None
     state: Annotated[models.Task.State, BeforeValidator(lowered)] | None = None
 
 
@@ -118,6 +122,7 @@ class ShowReview(_TaskView):
                 digest=found.digest,
                 ceiling=found.ceiling,
                 commands=[plan.as_json() for plan in found.commands],
+                devices=[device.id for device in found.devices],
                 standing_allowed=found.standing_allowed,
                 guided_run=found.guided_run.id if found.guided_run else None,
             )

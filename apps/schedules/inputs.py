@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from apps.core.text import Name
+from apps.fleet.inputs import Rollout
 from apps.schedules.timing import Cron, Moment, Zone
 from edge_agent.protocol.base import Digest, Id, NoNul, Strict, lowered
 from edge_agent.protocol.commands import ParamName, ParamValue, TemplateName
@@ -29,11 +30,12 @@ Window = Annotated[
 Budget = Annotated[int, Field(ge=1, le=100_000_000, description="Tokens for each run.")]
 
 
-class TaskChange(Strict):
-    """A new prompt, device, template or params makes the task a draft again."""
+class TaskChange(Rollout):
+    """A new prompt, device, group, template, params or limit on a group's run makes the task a draft again."""
 
     name: Name | None = None
     device: Id | None = None
+    group: Id | None = Field(None, description="For a template, in place of `device`. Each run is then a fleet run.")
     prompt: Prompt | None = None
     template: TemplateName | None = None
     params: Params | None = None
@@ -52,7 +54,6 @@ class TaskChange(Strict):
 
 class NewTask(TaskChange):
     name: Name
-    device: Id
     conversation: Id | None = Field(None, description="With `prompt`: the conversation to continue.")
     timezone: Zone = "UTC"
     window_s: Window = DEFAULT_WINDOW_S
@@ -60,6 +61,8 @@ class NewTask(TaskChange):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
+        if self.group and (self.device or not self.template):
+            raise ValueError("a group goes with a template, and in place of a device")
         if not (self.cron or self.at):
             raise ValueError("give cron to repeat, or at to run once")
         if bool(self.prompt) == bool(self.template):

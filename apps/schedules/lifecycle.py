@@ -12,6 +12,7 @@ from apps.audit.kinds import Kind
 from apps.core import jobs, live
 from apps.core.errors import Conflict, Missing
 from apps.devices.access import Right, rights
+from apps.fleet.proposing import members
 from apps.grants import granting
 from apps.grants.models import Grant
 from apps.grants.policy import policy_of
@@ -23,14 +24,14 @@ TASK_CHANGED = "task changed"
 
 def locked(task: Task) -> Task:
     """The task as it stands, for a caller that has just taken the lock."""
-    task = Task.objects.select_related("device", "owner").get(pk=task.pk)
+    task = Task.objects.select_related("device", "group", "owner").get(pk=task.pk)
     if task.state == Task.State.DELETED:
         raise Missing
     return task
 
 
 def record(kind: Kind, task: Task, *, actor: Actor, **details: trail.Detail) -> None:
-    trail.record(kind, actor=actor, target=task, device_id=task.device_id, **details)
+    trail.record(kind, actor=actor, target=task, device_id=task.device_id or "", group=task.group_id, **details)
     live.changed(*task.topics)
     jobs.wake(TASK_CHANGED, task.id)
 
@@ -43,13 +44,40 @@ def circumstances(task: Task) -> dict[str, Any]:
     return under | {Task.Reason.MODEL_CHANGED.value: saved_destination(task.org_id)}
 
 
+def _target_gone(task: Task) -> Task.Reason | None:
+    device = task.device
+    if device is None:
+        return None if task.group_id else Task.Reason.GROUP_DELETED
+    if device.revoked_at:
+        return Task.Reason.DEVICE_REVOKED
+    if (device.org_id, device.owner_id) != (task.org_id, task.owner_id):
+        return Task.Reason.TRANSFERRED
+    # A conversation doesn't come back with its device.
+    if task.conversation and device.transferred_at and task.conversation.created_at < device.transferred_at:
+        return Task.Reason.TRANSFERRED
+    return None
+
+
+def require_target(task: Task) -> None:
+    reason = _target_gone(task)
+    if reason is Task.Reason.DEVICE_REVOKED:
+        raise Conflict("This device was revoked.", code="revoked")
+    if reason:
+        raise Conflict(str(reason.label), code=reason.value)
+
+
 def unfit(task: Task) -> Task.Reason | None:
     """Why this published task may not run any more."""
     if not task.owner.is_active:
         return Task.Reason.OWNER_INACTIVE
-    if task.device.revoked_at:
-        return Task.Reason.DEVICE_REVOKED
-    if Right.SCHEDULE not in rights(person(task.owner, Surface.SYSTEM), task.device):
+    if reason := _target_gone(task):
+        return reason
+    device = task.device
+    if task.group:
+        device = members(task.group).filter(owner=task.owner_id).first()
+        if device is None and not members(task.group).exists():
+            return Task.Reason.GROUP_EMPTY
+    if device is None or Right.SCHEDULE not in rights(person(task.owner, Surface.SYSTEM), device):
         return Task.Reason.ACCESS_LOST
     if not task.schedule_is_readable:
         return Task.Reason.DAMAGED

@@ -3,6 +3,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.db import models
+from django.utils.formats import date_format
 from django.utils.timezone import now
 from django.utils.translation import gettext_lazy as _
 
@@ -10,7 +11,7 @@ from apps.accounts.models import Organization, User
 from apps.assistant.models import Conversation
 from apps.audit.actors import Actor, ActorKind, Surface
 from apps.core.ids import id_field
-from apps.devices.models import Device
+from apps.devices.models import Device, Group
 from apps.schedules import timing
 
 
@@ -37,6 +38,9 @@ class Task(models.Model):
         OWNER_INACTIVE = "owner_deactivated", _("Its owner's account was deactivated.")
         ACCESS_LOST = "access_lost", _("Its owner no longer has access to the device.")
         DEVICE_REVOKED = "device_revoked", _("Its device was revoked.")
+        TRANSFERRED = "device_transferred", _("Its device was transferred.")
+        GROUP_DELETED = "group_deleted", _("Its group was deleted.")
+        GROUP_EMPTY = "group_empty", _("Its group has no devices.")
         POLICY_CHANGED = "policy_changed", _("The organization's policy changed. Review it and publish it again.")
         TEMPLATE_CHANGED = "template_changed", _("Its template was changed or removed. Review it and publish it again.")
         MODEL_CHANGED = "model_changed", _("The model's provider changed. Review it and publish it again.")
@@ -48,7 +52,10 @@ class Task(models.Model):
 
     id = id_field("task")
     org = models.ForeignKey(Organization, models.PROTECT, db_index=False)
-    device = models.ForeignKey(Device, models.PROTECT, related_name="tasks")
+    # With no device it is a task on a group, which may since have been deleted.
+    device = models.ForeignKey(Device, models.PROTECT, null=True, related_name="tasks")
+    group = models.ForeignKey(Group, models.SET_NULL, null=True, related_name="tasks")
+    rollout = models.JSONField(default=dict, help_text="On a group: the limits of each fleet run.")
     owner = models.ForeignKey(User, models.PROTECT, related_name="+")
     name = models.CharField(max_length=100)
     kind = models.CharField(max_length=16, choices=Kind)
@@ -86,7 +93,11 @@ class Task(models.Model):
             models.CheckConstraint(
                 condition=models.Q(next_due_at=None) | models.Q(state="active", published_at__isnull=False),
                 name="only_published_tasks_fall_due",
-            )
+            ),
+            models.CheckConstraint(
+                condition=models.Q(device__isnull=False, group=None) | models.Q(device=None, kind="template"),
+                name="only_template_tasks_are_on_groups",
+            ),
         ]
 
     @property
@@ -98,6 +109,21 @@ class Task(models.Model):
         return Actor(ActorKind.TASK, self.id, self.audit_label, Surface.SCHEDULE, self.owner_id, self.org_id)
 
     @property
+    def on_group(self) -> bool:
+        return self.device_id is None
+
+    @property
+    def sole_device(self) -> Device:
+        """For code that is never reached by a task on a group."""
+        assert self.device
+        return self.device
+
+    @property
+    def target_name(self) -> str:
+        target = self.device or self.group
+        return target.name if target else str(_("a deleted group"))
+
+    @property
     def window(self) -> timedelta:
         return timedelta(seconds=self.window_s)
 
@@ -107,6 +133,8 @@ class Task(models.Model):
 
     @property
     def explanation(self) -> str:
+        if self.on_group and self.reason == self.Reason.ACCESS_LOST:
+            return str(_("Its owner no longer has access to any device of its group."))
         return str(self.Reason(self.reason).label) if self.reason else ""
 
     @property
@@ -118,7 +146,9 @@ class Task(models.Model):
         if not self.schedule_is_readable:
             return str(self.Reason.DAMAGED.label)
         if self.at:
-            return f"Once, on {self.at.astimezone(ZoneInfo(self.timezone)):%d %b %Y at %H:%M} ({self.timezone})"
+            local = self.at.astimezone(ZoneInfo(self.timezone))
+            values = {"date": date_format(local, "d M Y"), "time": f"{local:%H:%M}", "zone": self.timezone}
+            return _("Once, on %(date)s at %(time)s (%(zone)s)") % values
         return f"{timing.in_words(self.cron)} ({self.timezone})"
 
     @property

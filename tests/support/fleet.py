@@ -3,6 +3,7 @@
 from apps.accounts.models import Membership
 from apps.devices.models import Group, Share
 from apps.signaling.link_session import LinkOver
+from tests.support.scheduling import published, runs_of, until_due
 from tests.support.world import output
 
 
@@ -89,3 +90,15 @@ def wait(world, seconds, online=()):
         except LinkOver:
             device.connect()
     world.scan()
+
+
+def group_task(world, group, standing=None, **given):
+    """Published, and hourly."""
+    return published(world, standing, device=None, group=group.id, **given)
+
+
+def next_occurrence(world, task, online):
+    """The task's next run, and the fleet run that it is."""
+    wait(world, until_due(world, task), online)
+    run = runs_of(world, task)[-1]
+    return run, seen(world.owner, {"id": run["fleet_run"]})

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.http import HttpResponse
+from django.utils.translation import gettext as _
 
 from apps.actions.access import visible_actions
 from apps.actions.reconciliation import FindingInput
@@ -12,12 +13,14 @@ from apps.assistant.access import visible_conversations
 from apps.assistant.connections import model_settings
 from apps.assistant.views.threads import thread_context
 from apps.core.errors import Missing, parse
-from apps.devices.access import rights
+from apps.fleet.access import counts_of, visible_fleet_runs
+from apps.fleet.views.tallies import tallies
 from apps.portal.pages import PageRequest, go, page, posted, queried, show, stay
 from apps.runs import controls, review, starting
 from apps.runs.models import Run
 from apps.runs.views.reviewing import modes
 from apps.schedules import lifecycle
+from apps.schedules.access import task_rights
 
 
 def detail(request: PageRequest, task_id: str, run_id: str) -> HttpResponse:
@@ -34,7 +37,7 @@ def _detail(request: PageRequest, run: Run, of_task: str) -> HttpResponse:
     context: dict[str, Any] = {
         "run": run,
         "task": task,
-        "may": {right.name.lower(): True for right in rights(request.actor, task.device)},
+        "may": {right.name.lower(): True for right in task_rights(request.actor, task)},
         "model": model_settings(run.org_id),
         "unknown": [action for action in actions.filter(state=State.UNKNOWN) if not action.is_read],
         "unfit": task.published_at and lifecycle.unfit(task),
@@ -45,6 +48,9 @@ def _detail(request: PageRequest, run: Run, of_task: str) -> HttpResponse:
         context["rehearsing"] = conversation.guided_run_id == run.id
     else:
         context["cards"] = cards_of(request.actor, actions)
+    if task.on_group and (fleet_run := visible_fleet_runs(request.actor).filter(run_id=run.id).first()):
+        counts = counts_of(request.actor, [fleet_run])[fleet_run.id]
+        context |= {"fleet_run": fleet_run, "total": sum(counts.values()), "tallies": tallies(fleet_run, counts)}
     if run.is_guided and run.started_at and not run.is_open:
         context |= {"summary": review.summary_of(run), "is_latest": review.rehearsal_of(task) == run}
     elif run.is_guided and run.state == Run.State.QUEUED:
@@ -67,8 +73,11 @@ def cancel(request: PageRequest, run: Run) -> HttpResponse:
 @page("POST")
 def ask_again(request: PageRequest, run: Run) -> HttpResponse:
     controls.ask_again(run, actor=request.actor)
-    when = "The device is being asked" if run.task.device.online else "The device will be asked once it is online"
-    return stay(request, run.path, saying=f"{when}. If it knows the ending, this page will change.")
+    if run.task.device and run.task.device.online:
+        saying = _("The device is being asked. If it knows the ending, this page will change.")
+    else:
+        saying = _("The device will be asked once it is online. If it knows the ending, this page will change.")
+    return stay(request, run.path, saying=saying)
 
 
 @page("POST")

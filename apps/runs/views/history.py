@@ -28,7 +28,13 @@ def runs(request: PageRequest, org: Organization) -> HttpResponse:
 
 def filtered(request: PageRequest, rows: QuerySet[Row], **lookups: str) -> QuerySet[Row]:
     wanted = queried(request)
-    return rows.filter(**{lookup: wanted[name].lower() for name, lookup in lookups.items() if name in wanted})
+    return rows.filter(
+        **{
+            lookup: wanted[name].lower() if name == "state" else wanted[name]
+            for name, lookup in lookups.items()
+            if name in wanted
+        }
+    )
 
 
 def filters(request: PageRequest, org: Organization) -> dict[str, Any]:

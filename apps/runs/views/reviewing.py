@@ -4,15 +4,18 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from apps.actions.checks import effective_mode
 from apps.core.errors import Refusal, parse
-from apps.devices.access import Right, require
+from apps.devices.access import Right
 from apps.devices.upkeep import agent_line
+from apps.fleet.proposing import members
 from apps.grants.policy import policy_of
 from apps.portal.pages import PageRequest, go, page, posted, posted_under, queried, show, stay
 from apps.runs import publishing
 from apps.runs.review import SYSTEM_READS, review_of
+from apps.schedules.access import require_on_task
 from apps.schedules.inputs import Publication
 from apps.schedules.models import Task
 from edge_agent.protocol.terms import Mode
@@ -31,6 +34,9 @@ def reviewed(task: Task) -> dict[str, Any]:
 def modes(task: Task) -> dict[str, Any]:
     """How far each side lets commands go, and the lines that raise the device's ceiling."""
     device, policy = task.device, policy_of(task.org_id)
+    if device is None:
+        size = members(task.group).count() if task.group else 0
+        return {"org_mode": policy.mode, "commands_blocked": policy.mode == Mode.SUGGEST, "group_size": size}
     return {
         "org_mode": policy.mode,
         "device_mode": device.readiness.ceiling if device.readiness else Mode.SUGGEST,
@@ -42,7 +48,7 @@ def modes(task: Task) -> dict[str, Any]:
 
 @page("GET")
 def review(request: PageRequest, task: Task) -> HttpResponse:
-    require(request.actor, task.device, Right.SCHEDULE)
+    require_on_task(request.actor, task, Right.SCHEDULE)
     context: dict[str, Any] = {"task": task, "expiries": _EXPIRIES_S} | reviewed(task) | modes(task)
     if found := context.get("review"):
         held = {name for part in found.ceiling for name in part.operations}
@@ -60,5 +66,5 @@ def publish(request: PageRequest, task: Task) -> HttpResponse:
         given["standing"] = posted_under(request, "standing.")
     publishing.publish(task, parse(Publication, given), actor=request.actor)
     if (request.htmx.current_url_abs_path or "").startswith(reverse("task", args=[task.id])):
-        return go(request, "task", task.id, saying="Published.")
+        return go(request, "task", task.id, saying=_("Published."))
     return stay(request, "task", task.id)

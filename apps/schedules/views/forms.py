@@ -7,17 +7,21 @@ from zoneinfo import ZoneInfo
 
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils.formats import date_format
 from django.utils.timezone import now
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import Organization
 from apps.assistant.access import visible_conversations
 from apps.assistant.connections import model_settings
 from apps.core.errors import Invalid, find, parse
-from apps.devices.access import Right, require, visible_devices
+from apps.devices.access import Right, visible_devices
+from apps.fleet.inputs import DEFAULT_ROLLOUT, MAX_CONCURRENCY
 from apps.grants.templates import catalogue
 from apps.portal.controls import controls_of_template
 from apps.portal.pages import PageRequest, go, made_once, page, posted, posted_under, queried
 from apps.schedules import editing, inputs, timing
+from apps.schedules.access import require_on_task
 from apps.schedules.models import Task
 from apps.schedules.views import picker
 from apps.schedules.views.picker import Picker
@@ -41,13 +45,14 @@ def new(request: PageRequest, org: Organization) -> HttpResponse:
         task.kind, task.conversation, task.device_id = Task.Kind.CONTINUATION, conversation, conversation.device_id
     else:
         task.kind = Task.Kind.AUTOMATION if model_settings(org.id) else Task.Kind.TEMPLATE
-        task.device_id = wanted.get("device", "")
+        task.device_id, task.group_id = wanted.get("device", ""), wanted.get("group")
+        task.kind = Task.Kind.TEMPLATE if task.group_id else task.kind
     return _form(request, task, Picker(repeat="once" if task.conversation else "daily"), is_new=True)
 
 
 @page("GET", "POST")
 def edit(request: PageRequest, task: Task) -> HttpResponse:
-    require(request.actor, task.device, Right.SCHEDULE)
+    require_on_task(request.actor, task, Right.SCHEDULE)
     stored = Picker.of(task)
     if request.method != "POST":
         return _form(request, task, stored, is_new=False)
@@ -56,13 +61,15 @@ def edit(request: PageRequest, task: Task) -> HttpResponse:
     given = parse(inputs.TaskChange, _work(request) | ({} if schedule == stored.schedule else schedule))
     edited = editing.edit_task(task, given, actor=request.actor)
     unpublished = task.published_at and not edited.published_at
-    return go(request, "task", task.id, saying="Saved. It needs a new publish." if unpublished else "Saved.")
+    return go(request, "task", task.id, saying=_("Saved. It needs a new publish.") if unpublished else _("Saved."))
 
 
 def _work(request: PageRequest) -> dict[str, Any]:
     """All but the schedule. A blank name or prompt is passed on, so that it is refused rather than ignored."""
     given = {name: request.POST[name] for name in ("name", "prompt") if name in request.POST}
-    fields = given | posted(request, "device", "template", "window_s", "token_budget")
+    fields = given | posted(request, "device", "template", "window_s", "token_budget", *DEFAULT_ROLLOUT)
+    if fields.get("device", "").startswith("grp_"):  # One menu offers both.
+        fields["group"] = fields.pop("device")
     return fields | {"params": posted_under(request, "params.")} if "template" in fields else fields
 
 
@@ -72,6 +79,10 @@ def _form(request: PageRequest, task: Task, picked: Picker, *, is_new: bool) -> 
         "task": task,
         "is_new": is_new,
         "devices": own.order_by("name").values_list("id", "name"),
+        "groups": task.org.groups.filter(devices__in=own).distinct().order_by("name").values_list("id", "name"),
+        "max_concurrency": MAX_CONCURRENCY,
+        **DEFAULT_ROLLOUT,
+        **task.rollout,
         "model": model_settings(task.org_id),
         "max_prompt_bytes": inputs.MAX_PROMPT_BYTES,
         "windows": sorted({*_WINDOWS_S, task.window_s}),
@@ -120,6 +131,9 @@ def next_times(task: Task) -> list[tuple[str, datetime | None]]:
     """Each as the clocks of the task's zone will show it, and as a moment if it is near enough to count down to."""
     moments = task.times_after(now()) if task.schedule_is_readable else []
     return [
-        (f"{moment.astimezone(ZoneInfo(task.timezone)):%a %d %b %Y, %H:%M}", moment if moment - now() < _NEAR else None)
+        (
+            date_format(moment.astimezone(ZoneInfo(task.timezone)), "D d M Y, H:i"),
+            moment if moment - now() < _NEAR else None,
+        )
         for moment in moments
     ]

@@ -13,7 +13,9 @@ _STATES = [(state, label) for state, label in Task.State.choices if state != Tas
 
 @page("GET")
 def tasks(request: PageRequest, org: Organization) -> HttpResponse:
-    rows = filtered(request, visible_tasks(request.actor).filter(org=org), device="device", state="state")
+    rows = filtered(
+        request, visible_tasks(request.actor).filter(org=org), device="device", group="group", state="state"
+    )
     listed = paged(request, with_strip_start(rows).defer("prompt").order_by("name", "created_at"))
     context = {"page": listed, "rows": recent_runs(listed.rows), "states": _STATES}
     return show(request, "tasks/list.html", "tasks/_list.html", context | filters(request, org))
