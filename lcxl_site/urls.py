@@ -7,6 +7,7 @@ urlpatterns = [
     path("", include("lcxl_site.fleet_urls")),
     path("", include("lcxl_site.install_urls")),
     path("", include("lcxl_site.language_urls")),
+    path("", include("lcxl_site.monitoring_urls")),
     path("", include("lcxl_site.page_urls")),
     path("", include("lcxl_site.people_urls")),
     path("", include("lcxl_site.policy_urls")),

@@ -8,7 +8,8 @@ case $kind in
     bench) venv=.venv-bench && set -- --requirement requirements/bench.txt ;;
 esac
 
-inputs=$({ pwd -P && cat pyproject.toml hatch_build.py package-lock.json requirements/*.txt; } | cksum)
+inputs=$({ pwd -P && cat pyproject.toml hatch_build.py package-lock.json requirements/*.txt \
+    scripts/catalogs.py locale/*/LC_MESSAGES/*.po; } | cksum)
 if [ "$(cat "$venv/$kind.stamp" 2>/dev/null)" = "$inputs" ] && [ -x "$venv/bin/python" ] && [ -d static/vendor ]; then
     exit
 fi

@@ -19,6 +19,7 @@ from apps.core.errors import Conflict
 from apps.core.text import one_line
 from apps.devices.access import Right, require
 from apps.devices.models import Device
+from apps.grants.policy import assistant_is_on
 from edge_agent.protocol.base import NoNul, Strict
 
 MAX_MESSAGE_CHARS = 32_000
@@ -58,6 +59,11 @@ def open_conversation(device: Device, *, actor: Actor, **fields: object) -> Conv
 def require_assistant(device: Device) -> None:
     if device.revoked_at:
         raise Conflict("This device was revoked.", code="revoked")
+    if not assistant_is_on(device.org_id):
+        raise Conflict(
+            "The assistant is switched off for this organization. An admin can switch it on under Policy.",
+            code="assistant_off",
+        )
     if not device.assistant_enabled:
         raise Conflict(str(Turn.Reason.SWITCHED_OFF.label), code="assistant_off")
     if model_settings(device.org_id) is None:

@@ -11,7 +11,7 @@ from django.utils.timezone import now
 from markdown_it import MarkdownIt
 from pydantic import Field, ValidationError
 
-from apps.assistant import providers
+from apps.assistant import budgets, providers, usage
 from apps.assistant.connections import saved_connection
 from apps.assistant.conversations import require_assistant
 from apps.assistant.loop import call_details
@@ -113,6 +113,7 @@ def ask(connection: Connection, given: Signed, use: Use, *, actor: Actor) -> Sai
     excerpt, terms = _verified(connection, given, use), TERMS[use]
     _require_standing(connection)
     limits.spend(f"terminal {use}s", actor.id, per_minute=terms.per_minute)
+    budgets.require_tokens(connection.org_id, actor.id)
     model = saved_connection(connection.org_id)
     assert model
     deadline = time.monotonic() + terms.patience_s
@@ -146,6 +147,7 @@ def ask(connection: Connection, given: Signed, use: Use, *, actor: Actor) -> Sai
         details = call_details(model, outcome)
         details.update(use=use, input_bytes=len(message.encode()))
         trail.record(Kind.MODEL_CALLED, actor=actor, target=connection, device_id=connection.device_id, **details)
+        usage.add(connection.org_id, actor.id, usage.ModelCall(model.model, outcome, len(terms.prompt) + len(message)))
     _require_standing(connection)
     if outcome is None:
         raise Conflict(f"The model did not answer within {terms.patience_s} seconds.", code="provider_error")

@@ -16,14 +16,18 @@ from apps.audit import trail
 from apps.audit.actors import SYSTEM, Actor
 from apps.audit.kinds import Kind
 from apps.connections import lifecycle as connections
+from apps.connections import support
+from apps.connections.access import open_codes
 from apps.core import live
 from apps.core.errors import Conflict, Forbidden, Invalid, Missing
 from apps.core.text import visible
 from apps.devices import groups, presence, sharing
 from apps.devices.access import access_device, owners_in_place
+from apps.devices.enrollment import require_room_for_a_device
 from apps.devices.models import Device
 from apps.grants.granting import revoke_all
 from apps.grants.models import Grant
+from apps.runs.transfers import device_transferred
 from edge_agent.protocol.base import Id, Strict
 from edge_agent.protocol.connections import EndReason
 
@@ -89,6 +93,8 @@ def _check(device: Device, target: str, actor: Actor) -> None:
 def _hand_over(device: Device, heir: Membership, actor: Actor) -> None:
     moves = heir.org_id != device.org_id
     details = {"device_id": device.id, "owner": heir.user_id, "former_owner": device.owner_id}
+    if moves:
+        require_room_for_a_device(heir.org_id)
     with trail.changing(device.org_id):
         _end_authority(device, actor)
         if moves:
@@ -112,12 +118,14 @@ def _hand_over(device: Device, heir: Membership, actor: Actor) -> None:
 
 
 def _end_authority(device: Device, actor: Actor) -> None:
+    device_transferred(device, device.org_id, actor=actor)
     for action in device.actions.filter(state__in=UNSENT):
         close_unsent(action, Reason.ACCESS_LOST, actor=SYSTEM)
     for turn in Turn.objects.filter(conversation__device=device, ended_at=None):
         turns.end(turn, Turn.Reason.ACCESS_LOST, actor=actor)
     revoke_all(Grant.objects.filter(device=device, org=device.org_id, copy_of=None), actor=actor)
     sharing.end_all(device.shares.all(), actor=actor)
+    support.withdraw(open_codes().filter(device=device), actor=actor)
     for connection in device.connections.exclude(lease_until=None):
         connections.end(connection, EndReason.ACCESS_LOST, actor=actor)
 

@@ -109,7 +109,6 @@ def live_shares() -> QuerySet[Share]:
         owner__is_active=True,
         owner__memberships__org=F("org"),
         owner__memberships__role__in=WORKERS,
-        owner__memberships__created_at__lte=F("created_at"),
     )
 
 

@@ -6,6 +6,7 @@ from django.db.models import F, QuerySet
 from django.utils.timezone import now
 from pydantic import Field
 
+from apps.accounts import quotas
 from apps.accounts.access import person, require_person, role_in
 from apps.accounts.models import ADMINS, WORKERS, Organization
 from apps.audit import trail
@@ -76,6 +77,7 @@ def enroll(request: EnrollRequest) -> Device:
         if known := Device.objects.filter(public_key=request.public_key).first():
             return _again(known, token)
         _spend(token)
+        require_room_for_a_device(token.org_id)
         device = Device.objects.create(
             org_id=token.org_id,
             owner_id=token.owner_id,
@@ -95,6 +97,13 @@ def enroll(request: EnrollRequest) -> Device:
             groups.put_in(token.group, [device], actor=device.actor)
         live.changed(*device.topics)
     return device
+
+
+def require_room_for_a_device(org_id: str) -> None:
+    if quotas.limit_of(org_id, quotas.Quota.DEVICES) is not None:  # Counting would slow a large roll-out.
+        quotas.require_room(
+            org_id, quotas.Quota.DEVICES, used=Device.objects.filter(org=org_id, revoked_at=None).count()
+        )
 
 
 def _again(device: Device, token: EnrollmentToken) -> Device:

@@ -1,5 +1,8 @@
 from django.utils.timezone import now
 
+from apps.accounts import members
+from apps.accounts.models import WORKERS, Role
+from apps.audit.actors import Actor
 from apps.core import jobs
 from apps.devices import presence, sharing
 from apps.devices.models import Device, Link, Share
@@ -16,6 +19,12 @@ def expire_shares() -> None:
     """A share gives nothing once it has expired. This records its end, and tells open pages."""
     lapsed = Share.objects.filter(expires_at__lte=now()).values_list("pk", flat=True)
     jobs.each(lapsed[: jobs.BATCH], sharing.expire)
+
+
+@members.WITHDRAWALS.append
+def end_members_shares(org_id: str, user_id: str, role: Role | None, actor: Actor) -> None:
+    if role not in WORKERS:
+        sharing.end_all(Share.objects.filter(org=org_id, owner=user_id), actor=actor)
 
 
 @jobs.RESETS.append

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest
 from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from apps.accounts.access import memberships
 from apps.accounts.models import ADMINS, AUDIT_READERS, WORKERS, Membership
@@ -14,8 +16,10 @@ from apps.actions.models import Action
 from apps.actions.states import State
 from apps.audit.actors import Actor
 from apps.devices.access import Right
+from apps.fleet.access import awaiting
 from apps.grants.access import visible_requests
 from apps.grants.models import PermissionRequest
+from apps.grants.suggestions import waiting_suggestions
 from apps.schedules.access import visible_tasks
 from apps.schedules.models import Task
 
@@ -26,7 +30,7 @@ NEEDS_A_PERSON = Q(state=State.PROPOSED) | UNRECONCILED
 
 @dataclass(frozen=True)
 class Entry:
-    label: str
+    label: StrOrPromise
     icon: str
     route: str
     # What the viewer must hold for the entry to be listed. The page behind it checks for itself.
@@ -34,31 +38,43 @@ class Entry:
 
 
 MAIN = (
-    Entry("Devices", "server-2", "devices"),
-    Entry("Approvals", "inbox", "approvals"),
-    Entry("Tasks", "calendar-time", "tasks"),
-    Entry("Grants", "key", "grants"),
-    Entry("Actions", "history", "actions"),
-    Entry("Audit log", "notebook", "audit", AUDIT_READER),
-    Entry("Settings", "settings", "settings"),
+    Entry(_("Overview"), "layout-dashboard", "overview"),
+    Entry(_("Devices"), "server-2", "devices"),
+    Entry(_("Approvals"), "inbox", "approvals", WORKER),
+    Entry(_("Fleet runs"), "stack-2", "fleet-runs", WORKER),
+    Entry(_("Tasks"), "calendar-time", "tasks", WORKER),
+    Entry(_("Grants"), "key", "grants", WORKER),
+    Entry(_("Actions"), "history", "actions", WORKER),
+    Entry(_("Connections"), "plug-connected", "live-connections", ADMIN),
+    Entry(_("Audit log"), "notebook", "audit", AUDIT_READER),
+    Entry(_("Settings"), "settings", "settings"),
 )
 DEVICE_TABS = (
-    Entry("Overview", "activity", "device"),
-    Entry("Assistant", "sparkles", "assistant", Right.ASSISTANT),
-    Entry("Desktop", "device-desktop", "desktop", Right.WATCH),
-    Entry("Terminal", "terminal-2", "terminal", Right.TERMINAL),
-    Entry("Files", "folder", "files", Right.FILES),
-    Entry("Inspect", "list-search", "inspect", Right.READ),
-    Entry("Run", "player-play", "run", Right.TEMPLATE),
-    Entry("Access", "users", "device-access"),
+    Entry(_("Overview"), "activity", "device"),
+    Entry(_("Assistant"), "sparkles", "assistant", Right.ASSISTANT),
+    Entry(_("Desktop"), "device-desktop", "desktop", Right.WATCH),
+    Entry(_("Terminal"), "terminal-2", "terminal", Right.TERMINAL),
+    Entry(_("Files"), "folder", "files", Right.FILES),
+    Entry(_("Inspect"), "list-search", "inspect", Right.READ),
+    Entry(_("Run"), "player-play", "run", Right.TEMPLATE),
+    Entry(_("Access"), "users", "device-access"),
 )
 SETTINGS = (
-    Entry("Model", "sparkles", "model", ADMIN),
-    Entry("Policy", "shield-check", "policy"),
-    Entry("Templates", "template", "templates"),
-    Entry("Notifications", "bell", "notifications", ADMIN),
-    Entry("API tokens", "key", "api-tokens"),
+    Entry(_("Organization"), "building", "organization"),
+    Entry(_("Members"), "users", "members"),
+    Entry(_("Sign-in"), "shield-lock", "sign-in-rules", ADMIN),
+    Entry(_("API tokens"), "key", "api-tokens"),
+    Entry(_("Policy"), "shield-check", "policy"),
+    Entry(_("Templates"), "template", "templates"),
+    Entry(_("Blocklist"), "ban", "blocklist", ADMIN),
+    Entry(_("Agents"), "refresh", "agents", ADMIN),
+    Entry(_("Model"), "sparkles", "model", ADMIN),
+    Entry(_("Usage"), "chart-bar", "usage"),
+    Entry(_("Notifications"), "bell", "notifications", ADMIN),
+    Entry(_("Retention"), "trash", "retention", ADMIN),
 )
+# Words in routes that belong under a main entry of another name.
+_SECTIONS = {"conversations": "devices", "groups": "devices", "connections": "live-connections"}
 
 
 def standing(role: str) -> list[str]:
@@ -73,7 +89,7 @@ def links(entries: tuple[Entry, ...], row_id: str, held: Collection[str]) -> lis
 def section_of(request: HttpRequest) -> str:
     """The main entry that a page belongs under, which its route names by the first word that is one."""
     route = request.resolver_match.route if request.resolver_match else ""
-    words = route.replace("conversations", "devices").replace("groups", "devices").split("/") if route else ["devices"]
+    words = [_SECTIONS.get(word, word) for word in route.split("/")] if route else ["devices"]
     return next((word for word in words if any(entry.route == word for entry in MAIN)), "")
 
 
@@ -100,4 +116,6 @@ def inbox_count(actor: Actor, org_id: str) -> int:
         org=org_id, state=PermissionRequest.State.PENDING, device__owner=actor.user_id
     )
     # An unknown outcome is counted once, as its action.
-    return count + requests.count() + paused_tasks(actor, org_id).exclude(reason=Task.Reason.UNKNOWN_OUTCOME).count()
+    paused = paused_tasks(actor, org_id).exclude(reason=Task.Reason.UNKNOWN_OUTCOME)
+    others = (requests, paused, awaiting(actor, org_id), waiting_suggestions(actor, org_id))
+    return count + sum(rows.count() for rows in others)

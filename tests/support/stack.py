@@ -81,7 +81,7 @@ class Manager:
         for agent in self.agents:
             agent.close()
         if self.process:
-            self.process.terminate()
+            self.process.send_signal(signal.SIGINT)  # SIGTERM would wait for a model call that a test holds.
             self.process.wait(30)
         print(self.output())
 

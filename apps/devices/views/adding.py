@@ -41,7 +41,12 @@ def _issue(request: PageRequest, org: Organization) -> HttpResponse:
         return f"{token.id} {secret}"
 
     token_id, secret = made_once(request, given.as_json(), create).split()
-    line = install_line(public_url(request), secret, unattended="unattended" in request.POST)
+    line = install_line(
+        public_url(request),
+        secret,
+        unattended="unattended" in request.POST,
+        allow_updates="allow_updates" in request.POST,
+    )
     return render(request, "devices/_install.html", _arrivals(request, org, token_id) | {"line": line})
 
 

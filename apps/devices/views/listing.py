@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.timezone import now
 
-from apps.accounts.access import role_in
+from apps.accounts.access import awaiting_a_factor, role_in
 from apps.accounts.models import ADMINS, WORKERS, Organization
 from apps.assistant.connections import model_settings
 from apps.core.errors import parse
@@ -15,7 +15,7 @@ from apps.devices.models import Tag
 from apps.devices.search import Search
 from apps.devices.views.selection import heirs
 from apps.portal.navigation import own_memberships
-from apps.portal.pages import PageRequest, page, paged, queried, show
+from apps.portal.pages import PageRequest, go, page, paged, queried, show
 
 # Watching a device makes it report every 2 s. The rest of a long list moves at the pace of ordinary heartbeats.
 WATCHED = 10
@@ -26,6 +26,8 @@ MAX_TAG_CHOICES = 200
 def home(request: PageRequest) -> HttpResponse:
     for member in own_memberships(request, request.actor):
         return _listing(request, member.org)
+    if awaiting_a_factor(request.actor).exists():
+        return go(request, "mfa_index")
     return render(request, "account/no_organization.html")
 
 

@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy
 
 from apps.accounts.access import role_in
 from apps.accounts.models import WORKERS, Membership, Role
+from apps.connections.views import codes
 from apps.console.transfer import may_transfer
 from apps.core.errors import Invalid, parse
 from apps.devices import sharing
@@ -63,6 +64,8 @@ def of_device(request: PageRequest, device: Device) -> HttpResponse:
     context = sharing_context(request, device)
     if request.htmx:
         return render(request, "devices/_shares.html", context)
+    if Right.MANAGE in rights(request.actor, device):
+        context |= codes.context(request.actor, device)
     if may_transfer(request.actor, device) and not device.revoked_at:
         context["heirs"] = heirs(request.actor, device.org_id).exclude(org=device.org_id, user=device.owner_id)
         context["may_transfer"] = True

@@ -14,7 +14,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.timezone import now
 
-from apps.accounts.access import person
+from apps.accounts.access import awaiting_a_factor, person
 from apps.accounts.models import User
 from apps.accounts.organizations import setup_token
 from apps.audit.actors import Surface
@@ -74,13 +74,15 @@ def shell_of(request: HttpRequest) -> dict[str, Any]:
     assert isinstance(request.user, User)
     actor = person(request.user, Surface.PORTAL)
     members = navigation.own_memberships(request, actor)
+    shut = [member.org for member in awaiting_a_factor(actor).select_related("org")]
     if not members:
-        return {}
+        return {"shut": shut}
     org = members[0].org
     held = navigation.standing(members[0].role)
     return {
         "org": org,
         "others": [member.org for member in members[1:]],
+        "shut": shut,
         "main": navigation.links(navigation.MAIN, org.id, held),
         "settings": navigation.links(navigation.SETTINGS, org.id, held),
         "is_admin": navigation.ADMIN in held,
