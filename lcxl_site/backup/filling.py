@@ -21,7 +21,8 @@ def fill(backup: archive.Reader) -> None:
     expected = {name: set(tables.fields_of(model)) for name, model in models.items()}
     if expected != {name: set(table.columns) for name, table in manifest.tables.items()}:
         raise archive.damaged(backup.path, "its tables are not those of its migrations")
-    executor.migrate(tables.nodes_of(executor.loader, manifest.migrations))
+    whole_plan = executor.migration_plan(executor.loader.graph.leaf_nodes(), clean_start=True)
+    executor.migrate([], plan=[step for step in whole_plan if (step[0].app_label, step[0].name) in manifest.migrations])
     with transaction.atomic():  # Foreign keys are checked at its end, so the order of tables doesn't matter.
         for name, table in manifest.tables.items():
             tables.load(models[name], table.columns, backup.lines(name))

@@ -26,13 +26,9 @@ def unknown_migrations(loader: MigrationLoader, applied: Collection[Migration]) 
     return [".".join(each) for each in applied if each not in loader.disk_migrations and each not in squashed]
 
 
-def nodes_of(loader: MigrationLoader, applied: Collection[Migration]) -> list[Migration]:
-    return [each for each in applied if each in loader.graph.nodes]
-
-
 def models_at(loader: MigrationLoader, applied: Collection[Migration]) -> dict[str, Model]:
     """By table."""
-    found = loader.graph.make_state(nodes_of(loader, applied), real_apps=loader.unmigrated_apps).apps  # type: ignore[attr-defined]
+    found = loader.project_state([each for each in applied if each in loader.graph.nodes]).apps
     every = found.get_models(include_auto_created=True)
     return {model._meta.db_table: model for model in every if model._meta.managed and not model._meta.proxy}
 

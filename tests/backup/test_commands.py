@@ -1,18 +1,21 @@
 """The two commands, with a real Manager and a real agent, from SQLite to PostgreSQL and back."""
 
+import hashlib
 import json
 import sqlite3
 import zipfile
 from contextlib import closing
+from pathlib import Path
 
-from lcxl_site.backup import archive
 from tests.support.services import PostgreSQL, Redis
-from tests.support.stack import Manager, Person, eventually
+from tests.support.stack import Manager, Person
+
+KEY = f"{'A' * 43}=\n"
 
 
 def done(manager, *arguments):
     finished = manager.cli(*map(str, arguments))
-    assert (finished.returncode, finished.stderr) == (0, "")
+    assert (finished.returncode, finished.stderr) == (0, ""), finished.stderr
     return finished.stdout
 
 
@@ -28,21 +31,21 @@ def rows(folder, query):
         return database.execute(query).fetchall()
 
 
-def rewritten(source, path, change):
-    """A file that is whole, after `change` has had its manifest and each table's rows as dictionaries."""
-    with archive.reading(source) as backup, zipfile.ZipFile(source) as old, archive.writing(path) as writer:
-        manifest = backup.manifest
-        held = {
-            name: [dict(zip(table.columns, json.loads(line), strict=True)) for line in backup.lines(name)]
-            for name, table in manifest.tables.items()
-        }
-        change(manifest, held)
-        for name, table in manifest.tables.items():
-            lines = [f"{json.dumps([row[column] for column in table.columns])}\n".encode() for row in held[name]]
-            table.sha256 = writer.add(archive.table_member(name), lines)
-        for member in map(archive.key_member, manifest.keys):
-            writer.add(member, [old.read(member)])
-        writer.finish(manifest)
+def early_backup(path, *more_migrations):
+    """From format_1.json, which is never edited: the rows of a Manager that had only its first migrations."""
+    manifest = json.loads(Path(__file__).with_name("format_1.json").read_text())
+    with zipfile.ZipFile(path, "w") as file:
+
+        def add(member, text):
+            file.writestr(member, text)
+            return hashlib.sha256(text.encode()).hexdigest()
+
+        for name, table in manifest["tables"].items():
+            lines = [f"{json.dumps(row)}\n" for row in table.pop("lines")]
+            table |= {"rows": len(lines), "sha256": add(f"tables/{name}.jsonl", "".join(lines))}
+        manifest["keys"] = {name: add(f"keys/{name}.key", KEY) for name in ("django", "encryption", "signing")}
+        manifest["migrations"] += more_migrations
+        add("manifest.json", json.dumps(manifest))
     return path
 
 
@@ -63,7 +66,7 @@ def test_a_manager_moves_to_postgresql_from_an_earlier_moment_and_nothing_runs_t
         name = postgresql.new_database()
         new = Manager(tmp_path / "new", LCXL_DATABASE_URL=postgresql.url(name), LCXL_REDIS_URL=redis.url())
         new.port, new.url = old.port, old.url
-        postgresql.query("CREATE TABLE account_of_another_program (a int)", name)
+        postgresql.query("CREATE TABLE another_programs (a int)", name)
         assert "Access that was revoked since then is back" in done(new, "restore", file)
         try:
             new.start()
@@ -80,29 +83,22 @@ def test_a_manager_moves_to_postgresql_from_an_earlier_moment_and_nothing_runs_t
             new.kill()
             new.close()
 
-        eventually(lambda: not postgresql.query(f"SELECT 1 FROM pg_stat_activity WHERE datname = '{name}'"))
-        assert "Add --force" in refused(new, "restore", file)
-        schema = done(new, "restore", file, "--force").partition("the schema ")[2].partition(".")[0]
-        counts = [f"(SELECT count(*) FROM {each}.actions_action)" for each in ("public", schema)]
-        assert postgresql.query(f"SELECT {', '.join(counts)}", name) == [(2, 3)]
-
-    def as_before_versions(manifest, held):
-        """The grants app as its first migration left it, and no app that needs a later one."""
-        ours = ("grants", "0001_initial")
-        manifest.migrations = [each for each in manifest.migrations if each[0] != "grants" or each == ours]
-        for table in ("grants_templateversion", "grants_templatesuggestion"):
-            del manifest.tables[table]
-        manifest.tables["grants_policy"].columns.remove("assistant_enabled")
-        for column in ("version", "revised_at"):
-            manifest.tables["grants_commandtemplate"].columns.remove(column)
+        # Also the proof that the first backups restore in this release, and on either database.
+        early = early_backup(tmp_path / "early")
+        assert "Add --force" in refused(new, "restore", early)
+        schema = done(new, "restore", early, "--force").partition("the schema ")[2].partition(" ")[0]
+        names = [
+            postgresql.query(f"SELECT name FROM {each}.grants_commandtemplate", name) for each in ("public", schema)
+        ]
+        assert names == [[("greet",)], [("kept",)]]
+        assert postgresql.query("SELECT number, author_id NOTNULL FROM grants_templateversion", name) == [(1, True)]
+        assert postgresql.query("SELECT state, reason FROM schedules_task", name) == [("paused", "restored")]
+        assert postgresql.query("SELECT * FROM another_programs", name) == []
+        assert (new.data / "keys" / "signing.key").read_text() == KEY
 
     assert "Add --force" in refused(old, "restore", second)
-    done(old, "restore", rewritten(second, tmp_path / "older", as_before_versions), "--force")
+    assert "newer LCXL Manager" in refused(old, "restore", early_backup(early, ("grants", "9999_next")), "--force")
+    done(old, "restore", second, "--force")
     (aside,) = old.data.glob("before-restore-*")
     assert [rows(each, "SELECT count(*) FROM actions_action") for each in (old.data, aside)] == [[(3,)], [(2,)]]
-    assert rows(old.data, "SELECT number, author_id NOTNULL FROM grants_templateversion") == [(1, 1)]
     assert not (old.data / "restoring").exists()
-
-    newer = rewritten(file, tmp_path / "newer", lambda manifest, _: manifest.migrations.append(("grants", "9999_next")))
-    assert "newer LCXL Manager" in refused(old, "restore", newer, "--force")
-    assert rows(old.data, "SELECT count(*) FROM actions_action") == [(3,)]

@@ -13,8 +13,11 @@ from apps.actions.models import Action
 from apps.actions.states import NEVER_RAN, RAN, Reason, State
 from apps.assistant.models import Call
 from apps.audit.actors import Actor
+from apps.blocklist.rules import rules_of
 from apps.core.errors import Conflict
 from apps.devices.access import Right, rights_on
+from apps.fleet.access import visible_fleet_runs
+from apps.fleet.models import FleetRun
 from apps.grants.policy import policy_of
 from apps.grants.suggestions import Command
 from apps.runs.access import visible_runs
@@ -40,6 +43,7 @@ class Card:
     written: Written | None
     repeated_by: Action | None
     run: Run | None
+    fleet_run: FleetRun | None = None
     may_suggest: bool = False
     # Whether a share with “approve” would do, or only the device's owner can decide.
     others_can_decide: bool = False
@@ -60,7 +64,8 @@ def cards_of(actor: Actor, actions: Iterable[Action]) -> list[Card]:
     conversations = {action.conversation_id for action in listed if not action.plan.is_read} - {""}
     sources, authors = _sources(actor, conversations), _authors(conversations)
     runs = visible_runs(actor).in_bulk({action.run_id for action in listed} - {""})
-    policy = cache(policy_of)
+    fleet_runs = visible_fleet_runs(actor).in_bulk({action.fleet_run_id for action in listed} - {""})
+    policy, rules = cache(policy_of), cache(rules_of)
     known = rights_on(actor, [action.device for action in listed])
     cards = []
     for action in listed:
@@ -73,11 +78,14 @@ def cards_of(actor: Actor, actions: Iterable[Action]) -> list[Card]:
             written=authors.get(action.id),
             repeated_by=getattr(action, "repeated_by", None),
             run=runs.get(action.run_id),
+            fleet_run=fleet_runs.get(action.fleet_run_id),
             may_suggest=action.plan.basis == "free_form" and Right.FREE_FORM in held and action.state in RAN,
             others_can_decide=checks.right_to_decide(action) is Right.APPROVE_TEMPLATE,
         )
         if action.state in NEVER_RAN and not card.repeated_by:
-            _advise(card, checks.obstacle(action.device, action.plan, policy(action.org_id)), held)
+            listed_now = action.plan.blocked_by(rules(action.org_id))
+            found = checks.device_obstacle(action.device, action.plan, policy(action.org_id))
+            _advise(card, checks.Obstacle(Reason.BLOCKLIST) if listed_now else found, held)
         cards.append(card)
     return cards
 

@@ -15,6 +15,7 @@ from apps.actions.states import State
 from apps.actions.views.cards import cards_of
 from apps.audit.actors import ActorKind
 from apps.devices.access import visible_devices
+from apps.fleet.access import awaiting
 from apps.grants.access import visible_requests
 from apps.grants.suggestions import waiting_suggestions
 from apps.grants.views.cards import request_cards
@@ -53,6 +54,7 @@ def approvals(request: PageRequest, org: Organization) -> HttpResponse:
         "cards": sorted([*cards, *((each.request.created_at, None, each) for each in askings)], key=itemgetter(0)),
         "asked_about": sorted({each.request.device_id for each in askings}),
         "paused": paused_tasks(request.actor, org.id).order_by("name")[:PAGE_SIZE],
+        "fleet_runs": awaiting(request.actor, org.id)[:PAGE_SIZE],
         "suggestions": waiting_suggestions(request.actor, org.id)[:PAGE_SIZE],
         "more": len(waiting) > PAGE_SIZE,
         "since": int(since.timestamp() * 1000),
