@@ -33,9 +33,11 @@ def uninstall(folder: Folder, *, keep_data: bool) -> Iterator[str]:
     if stopped := _stop_commands(folder):
         yield f"Stopped {stopped} running command{'s' * (stopped != 1)}."
     is_ours = (folder.path / PRIVATE_MARKER).exists() and (folder.identity.exists() or folder.config.exists())
-    if is_ours and keep_data:
+    if not is_ours:
+        yield f"No agent's files are in {folder.path}. If it uses another folder, set LCXL_AGENT_DIR."
+    elif keep_data:
         yield f"Kept the agent's folder, {folder.path}."
-    elif is_ours:
+    else:
         yield _remove("the agent's key, settings, ledger and logs", folder.path, folder.entries())
     yield _remove_program()
     if identity and not keep_data:

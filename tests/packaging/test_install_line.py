@@ -149,6 +149,7 @@ def it_updates_from_the_manager(owner, machine, tmp_path):
     assert psutil.Process(first).cmdline()[0].startswith(str(machine.program / "releases"))
     assert not list(machine.venv.glob("lib/*/site-packages/edge_agent/newer.py"))
     assert owner.get(f"devices/{device.id}/")["facts"]["cli"] == [str(machine.venv / "bin" / "lcxl-agent")]
+    assert owner.reload(running)["state"] == "accepted"
     (tmp_path / "go").touch()
     assert owner.until(running, "succeeded")["result"]["stdout"] == "once\n"
 
