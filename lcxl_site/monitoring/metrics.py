@@ -20,10 +20,13 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from apps.accounts.models import Organization
+from apps.actions.access import UNRECONCILED
 from apps.actions.models import Action, Outbox
-from apps.actions.states import OPEN, Reason, State
+from apps.actions.states import OPEN, State
 from apps.connections.models import Connection
 from apps.devices.models import Device, Link
+from apps.fleet.models import FleetRun
+from apps.fleet.states import State as FleetState
 from apps.grants.models import PermissionRequest
 from apps.notifications.models import Delivery
 from edge_agent.protocol import RELEASE
@@ -73,12 +76,12 @@ def _actions() -> Iterator[Metric]:
     states = {state: (still_open if state in OPEN else ended).get(state, 0) for state in State.values}
     yield _gauges("actions", f"Stored actions. Ended ones are counted every {HISTORY_EVERY_S} s.", "state", states)
     requests = PermissionRequest.objects.filter(state=PermissionRequest.State.PENDING).count()
-    waiting = {"action": still_open[State.PROPOSED], "permission_request": requests}
+    fleet_runs = FleetRun.objects.filter(attend_at__isnull=False, state=FleetState.PROPOSED).count()
+    waiting = {"action": still_open[State.PROPOSED], "permission_request": requests, "fleet_run": fleet_runs}
     yield _gauges("approvals_waiting", "What waits for a person's decision.", "kind", waiting)
     # By organization, so that the index on organization and state serves.
-    unknown = Action.objects.filter(org__in=Organization.objects.all(), state=State.UNKNOWN, finding=None)
-    unsettled = unknown.exclude(reason=Reason.RESULT_UNAVAILABLE).count()
-    yield _gauge("unknown_outcomes", "Actions with an unknown outcome that nobody has reconciled.", unsettled)
+    unknown = Action.objects.filter(UNRECONCILED, org__in=Organization.objects.all()).count()
+    yield _gauge("unknown_outcomes", "Actions with an unknown outcome that nobody has reconciled.", unknown)
 
 
 def _ended_actions() -> dict[str, int]:

@@ -144,3 +144,10 @@ def test_debug_is_for_the_managers_own_code_and_never_for_libraries():
     for read, text in ((logs.level, "loud"), (logs.format_name, "xml"), (environment.token, "short")):
         with pytest.raises(ValueError, match="must be"):
             read(text)
+
+
+def test_every_setting_is_in_the_table_of_settings():
+    sources = "".join(path.read_text() for path in (ROOT / "lcxl_site").rglob("*.py"))
+    read = set(re.findall(r'setting\(\s*"(LCXL_\w+)"', sources))
+    assert len(read) > 20
+    assert read - set(re.findall(r"`(LCXL_\w+)`", (ROOT / "docs" / "running.md").read_text())) == set()
