@@ -1,0 +1,103 @@
+import pytest
+
+from apps.accounts.models import Membership, Organization
+from apps.audit import trail
+from apps.audit.models import Event
+from apps.signaling.link_session import LinkOver
+from tests.support.granting import LOGS, decide, wants
+from tests.support.model_server import say
+from tests.support.people import remove, submit
+from tests.support.sharing import names, new_group, share, transfer
+from tests.support.world import output
+
+
+@pytest.fixture
+def heir(world):
+    """The owner of another organization, in which the world's owner is an admin."""
+    Membership.objects.create(org_id=world.outsider.org, user=world.owner.user, role="admin")
+    return world.outsider
+
+
+def test_a_transfer_ends_grants_shares_and_proposals_and_pauses_tasks(world, model):
+    owner, heir, device = world.owner, world.operator, world.device
+    owner.connect_model(model)
+    model.script(wants(LOGS), say("Thanks."), wants(LOGS))
+    conversation = owner.ask(device, "PRIVATE")
+    decide(owner, conversation["permission_requests"][0])
+    world.work()
+    pending = owner.ask(device, "Again.")["permission_requests"][0]
+    task = owner.post("tasks/", {"device": device.id, "name": "Up", "cron": "0 3 * * *", "template": "uptime"})
+    owner.post(f"tasks/{task['id']}/publish/")
+    share(owner, device, world.admin, "terminal")
+    owner.post(f"devices/{device.id}/support-codes/", {"capabilities": ["view"]})
+    proposed, approved = (owner.propose(device, template="uptime") for _ in range(2))
+    owner.approve(approved)
+    assert any(grant["live"] for grant in owner.get("grants/")["results"])
+
+    assert transfer(owner, device, heir)["owner"] == heir.id
+    world.work()
+    assert device.link.dispatches() == []
+    assert [owner.standing(action)[0] for action in (proposed, approved)] == ["expired", "not_started"]
+    assert not any(grant["live"] for grant in owner.get("grants/")["results"])
+    assert heir.get(f"tasks/{task['id']}/")["state"] == "paused"
+    assert heir.get(f"devices/{device.id}/shares/")["results"] == []
+    assert world.events(kind="support_code.revoked")
+    heir.get(f"permission-requests/{pending['id']}/", status=404)
+
+    share(heir, device, owner, "assistant")
+    for caller in (owner, heir):
+        caller.get(f"conversations/{conversation['id']}/", status=404)
+    assert len(model.requests) == 3
+
+
+def test_an_admin_takes_a_device_only_once_its_owner_has_left(world):
+    device = world.operator.add_device()
+    transfer(world.admin, device, world.admin, status=403)
+    transfer(world.operator.new_token(), device, world.admin, status=403)
+    transfer(world.operator, device, world.add_member("viewer@example.com", "viewer"), status=400)
+    remove(world.owner, world.operator)
+    transfer(world.admin, device, world.admin)
+    assert transfer(world.owner, device, world.owner)["owner"] == world.owner.id
+
+
+def test_moving_out_takes_an_admin_of_both_with_room_and_nothing_unsettled(world, heir):
+    theirs = world.operator.add_device()
+    transfer(world.operator, theirs, heir, status=400)
+    Membership.objects.create(org_id=heir.org, user=world.operator.user, role="admin")
+    transfer(world.operator, theirs, heir, status=403)
+
+    action = world.owner.start(world.device)
+    transfer(world.owner, world.device, heir, status=409, code="unsettled")
+    world.device.link.end(action, "unknown")
+    transfer(world.owner, world.device, heir, status=409, code="unsettled")
+    world.owner.do("reconcile", action, {"happened": True})
+    Organization.objects.filter(pk=heir.org).update(max_devices=1)
+    both = {"device": [theirs.id, world.device.id], "owner": f"{heir.org}:{heir.id}"}
+    assert submit(world.owner, f"/orgs/{world.org}/devices/selection/transfer/", **both).status_code == 409
+    assert names(heir) == []
+    transfer(world.owner, world.device, heir)
+    assert names(heir) == ["box"]
+
+
+def test_tenant_wall_a_device_that_moves_brings_nothing_along_and_goes_on_working(world, heir):
+    device = world.device
+    earlier = world.owner.start(device, "echo PRIVATE")
+    device.link.end(earlier, result=output("PRIVATE"))
+    new_group(world.owner, device, name="PRIVATE")
+    world.owner.request("PATCH", f"devices/{device.id}/", {"tags": ["private"]})
+    transfer(world.owner, device, heir)
+
+    with pytest.raises(LinkOver):
+        device.link.beat()
+    device.connect()
+    device.link.end(earlier, "failed", result=output("again"))
+    device.link.end(later := heir.start(device), result=output())
+    assert heir.standing(later)[0] == "succeeded"
+    world.admin.get(f"devices/{device.id}/", status=404)
+    shown = heir.get(f"devices/{device.id}/")
+    assert (shown["tags"], shown["groups"]) == ([], [])
+    Membership.objects.create(org_id=world.org, user=heir.user, role="operator")
+    assert [action["id"] for action in heir.get("actions/")["results"]] == [later["id"]]
+    for org, other in ((world.org, heir.org), (heir.org, world.org)):
+        assert other not in str(Event.objects.get(org_id=org, kind="device.transferred").details)
+        assert trail.verify(org).problem is None
