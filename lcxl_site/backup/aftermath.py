@@ -32,6 +32,7 @@ from apps.runs import settlement, transitions
 from apps.runs.models import Run
 from apps.schedules import lifecycle
 from apps.schedules.models import Task
+from apps.updates import lifecycle as updates
 
 _LOST_CALL = "The Manager was restored from a backup. Whether this call was carried out after that backup is not known."
 
@@ -69,6 +70,7 @@ def _settle_org(org_id: str) -> None:
     _end_runs(org_id, _end_turns(org_id))
     _void_grants(org_id)
     support.end_after_restore(org_id)
+    updates.void_after_restore(org_id)
     _void_ways_in(org_id)
 
 

@@ -1,6 +1,7 @@
 """`lcxl restore`. Everything is built beside the present data, which is replaced only by the last step."""
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -84,6 +85,8 @@ def _start_django(folder: Folder) -> None:
         options = settings.DATABASES["default"]["OPTIONS"]
         options["init_command"] = "PRAGMA journal_mode=DELETE; PRAGMA synchronous=FULL; PRAGMA cache_size=-65536"
     django.setup()
+    gc.freeze()  # Migrations make so many objects that a quarter of their time went on walking these again.
+    gc.set_threshold(50_000)
 
 
 def _occupied(place: object) -> CommandError:

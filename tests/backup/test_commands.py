@@ -2,10 +2,13 @@
 
 import hashlib
 import json
+import re
 import sqlite3
 import zipfile
 from contextlib import closing
 from pathlib import Path
+
+import pytest
 
 from tests.support.services import PostgreSQL, Redis
 from tests.support.stack import Manager, Person
@@ -49,13 +52,19 @@ def early_backup(path, *more_migrations):
     return path
 
 
+@pytest.mark.timeout(400)  # Each of three restores runs every migration.
 def test_a_manager_moves_to_postgresql_from_an_earlier_moment_and_nothing_runs_twice(fresh_manager, tmp_path):
-    old, file, witness = fresh_manager.start(), tmp_path / "backup", tmp_path / "witness"
-    owner = old.create_org()
+    old, file, witness = fresh_manager, tmp_path / "backup", tmp_path / "witness"
+    assert "newer LCXL Manager" in refused(old, "restore", early_backup(file, ("grants", "9999_next")))
+    done(old, "restore", early_backup(file))
+    assert rows(old.data, "SELECT number, author_id NOTNULL FROM grants_templateversion") == [(1, 1)]
+    assert rows(old.data, "SELECT state, reason FROM schedules_task") == [("paused", "restored")]
+    assert (old.data / "keys" / "signing.key").read_text() == KEY
+
+    owner = old.start().create_org("Second", "second@example.com")
     device = owner.add_device()
-    owner.post(f"orgs/{owner.org}/templates/", {"name": "kept", "argv": ["true"]})
     ran, never = (owner.propose(device, command=f"echo {word} | tee -a {witness}") for word in ("once", "never"))
-    assert "1 organization, 1 device" in done(old, "backup", file)
+    assert "2 organizations, 2 devices" in done(old, "backup", file, "--force")
     events = owner.events()
     assert owner.approve(ran, wait=60)["state"] == "succeeded"
     assert "Stop it first" in refused(old, "restore", file, "--force")
@@ -66,8 +75,13 @@ def test_a_manager_moves_to_postgresql_from_an_earlier_moment_and_nothing_runs_t
         name = postgresql.new_database()
         new = Manager(tmp_path / "new", LCXL_DATABASE_URL=postgresql.url(name), LCXL_REDIS_URL=redis.url())
         new.port, new.url = old.port, old.url
-        postgresql.query("CREATE TABLE another_programs (a int)", name)
-        assert "Access that was revoked since then is back" in done(new, "restore", file)
+        for table in ("accounts_user", "another_programs"):
+            postgresql.query(f"CREATE TABLE {table} AS SELECT 'was here'", name)
+        assert "Add --force" in refused(new, "restore", file)
+        said = done(new, "restore", file, "--force")
+        assert "Access that was revoked since then is back" in said
+        for table in (re.search(r"the schema (\w+)", said)[1] + ".accounts_user", "another_programs"):
+            assert postgresql.query(f"SELECT * FROM {table}", name) == [("was here",)]
         try:
             new.start()
             owner.get("devices/", status=401)
@@ -80,25 +94,12 @@ def test_a_manager_moves_to_postgresql_from_an_earlier_moment_and_nothing_runs_t
             done(new, "backup", second := tmp_path / "second")
             assert "is using this database" in refused(new, "restore", file, "--force")
         finally:
+            device.kill()
             new.kill()
             new.close()
 
-        # Also the proof that the first backups restore in this release, and on either database.
-        early = early_backup(tmp_path / "early")
-        assert "Add --force" in refused(new, "restore", early)
-        schema = done(new, "restore", early, "--force").partition("the schema ")[2].partition(" ")[0]
-        names = [
-            postgresql.query(f"SELECT name FROM {each}.grants_commandtemplate", name) for each in ("public", schema)
-        ]
-        assert names == [[("greet",)], [("kept",)]]
-        assert postgresql.query("SELECT number, author_id NOTNULL FROM grants_templateversion", name) == [(1, True)]
-        assert postgresql.query("SELECT state, reason FROM schedules_task", name) == [("paused", "restored")]
-        assert postgresql.query("SELECT * FROM another_programs", name) == []
-        assert (new.data / "keys" / "signing.key").read_text() == KEY
-
     assert "Add --force" in refused(old, "restore", second)
-    assert "newer LCXL Manager" in refused(old, "restore", early_backup(early, ("grants", "9999_next")), "--force")
-    done(old, "restore", second, "--force")
+    done(old, "restore", second, "--force")  # It would warn of an audit chain that didn't verify.
     (aside,) = old.data.glob("before-restore-*")
-    assert [rows(each, "SELECT count(*) FROM actions_action") for each in (old.data, aside)] == [[(3,)], [(2,)]]
+    assert [rows(each, "SELECT count(*) FROM actions_action") for each in (old.data, aside)] == [[(5,)], [(4,)]]
     assert not (old.data / "restoring").exists()

@@ -26,6 +26,7 @@ from edge_agent.protocol.terms import OpClass
 
 _READS = Q(op__in=[name for name, operation in OPERATIONS.items() if operation.op_class is OpClass.READ])
 _KINDS = {"commands": ~_READS, "reads": _READS}
+_NAMES_OFFERED = 20
 _ASKERS = {
     ActorKind.USER: gettext_lazy("People"),
     ActorKind.ASSISTANT: gettext_lazy("The assistant"),
@@ -76,11 +77,17 @@ def history(request: PageRequest, org: Organization) -> HttpResponse:
         org=org,
         **{column: wanted[name] for name, column in columns.items() if name in wanted},
     )
+    devices = visible_devices(request.actor).filter(org=org)
+    named = devices.filter(name__icontains=wanted.get("device_name", ""))
+    if "device_name" in wanted:
+        exactly = devices.filter(name__iexact=wanted["device_name"])
+        rows = rows.filter(device__in=exactly if exactly.exists() else named)
     context = {
         "org": org,
         "page": paged(request, rows.select_related("user").defer("result").order_by("-created_at")),
         "wanted": wanted,
-        "devices": visible_devices(request.actor).filter(org=org).order_by("name").values_list("id", "name"),
+        "device": devices.filter(pk=wanted["device"]).first() if "device" in wanted else None,
+        "device_names": named.order_by("name").values_list("name", flat=True).distinct()[:_NAMES_OFFERED],
         "states": State.choices,
         "askers": _ASKERS.items(),
     }
