@@ -17,6 +17,11 @@ _KINDS = {
 }
 
 
+def guest_named(name: str, code_id: str = "") -> Actor:
+    """It has no user, and so no organization and no right. The mark comes first, so no name passes for a member's."""
+    return Actor(ActorKind.GUEST, code_id, f"Guest: {name}", Surface.PORTAL)
+
+
 class SupportCode(models.Model):
     """One guest's way to one device. It is redeemed once, and the visit ends when it does."""
 
@@ -48,8 +53,7 @@ class SupportCode(models.Model):
 
     @property
     def guest(self) -> Actor:
-        """It has no user, and so no organization and no right."""
-        return Actor(ActorKind.GUEST, self.id, self.guest_name, Surface.PORTAL)
+        return guest_named(self.guest_name, self.id)
 
     @property
     def state(self) -> str:
@@ -117,8 +121,7 @@ class Connection(models.Model):
 
     @property
     def who(self) -> str:
-        """As the device shows it. The mark comes first, so that no name can push it out of sight."""
-        return f"Guest: {self.holder.label}" if self.support_code_id else self.holder.label
+        return self.holder.label
 
     @property
     def ending_topics(self) -> list[str]:

@@ -13,11 +13,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from apps.accounts.models import INSTANCE, Subject
 from apps.audit import trail
-from apps.audit.actors import COMMAND_LINE, SYSTEM, Actor, ActorKind, Surface
+from apps.audit.actors import COMMAND_LINE, SYSTEM, Actor
 from apps.audit.kinds import Kind
 from apps.connections import lifecycle
 from apps.connections.access import is_backed, open_codes
-from apps.connections.models import Connection, SupportCode
+from apps.connections.models import Connection, SupportCode, guest_named
 from apps.core import limits, live
 from apps.core.errors import Conflict, Invalid, TooMany
 from apps.core.ids import text_digest
@@ -90,7 +90,7 @@ def redeem(given: Redemption, *, address: str) -> SupportCode:
     """The refusal is the same whatever is wrong with the code. Only the audit log says what."""
     limits.spend("support codes from this address", address, per_minute=TRIES_PER_ADDRESS)
     limits.spend("support codes", "all", per_minute=TRIES_IN_ALL)
-    stranger = Actor(ActorKind.GUEST, "", given.name, Surface.PORTAL)
+    stranger = guest_named(given.name)
     rows = SupportCode.objects.filter(digest=text_digest(given.code)).select_related("device", "issuer")
     for org_id in rows.values_list("org", flat=True):
         with trail.changing(org_id):

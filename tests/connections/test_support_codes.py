@@ -74,10 +74,10 @@ def test_it_is_typed_as_it_was_heard_works_once_and_is_audited(world, monkeypatc
     _, redeemed, refused = world.events(made)
     assert (redeemed.actor_kind, redeemed.actor_label, redeemed.details) == (
         "guest",
-        "<b>Sam",
+        "Guest: <b>Sam",
         {"address": "127.0.0.1"},
     )
-    assert (refused.actor_label, refused.details["reason"]) == ("Eve", "used")
+    assert (refused.actor_label, refused.details["reason"]) == ("Guest: Eve", "used")
     redeem(world, "1" * 12)
     assert Event.objects.filter(org_id=INSTANCE, kind=Kind.SUPPORT_CODE_REFUSED).count() == 1
 

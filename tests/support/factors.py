@@ -42,7 +42,7 @@ def signing_in(member, password=PASSWORD, **fields):
 def add_app(caller):
     """Gives its key."""
     key = re.search(r"secret=(\w+)", caller.send("GET", f"{SECURITY}app/").text)[1]
-    assert submit(caller, f"{SECURITY}app/", {"code": totp(key)}).status_code == 302
+    assert submit(caller, f"{SECURITY}app/", {"code": totp(key)}).url == f"{SECURITY}codes/"
     return key
 
 

@@ -57,8 +57,10 @@ def remove(request: PageRequest) -> HttpResponse:
     return go(request, "mfa_index", saying=_("The second factor was removed."))
 
 
-@page("POST")
+@page("GET", "POST")
 def sign_out_elsewhere(request: PageRequest) -> HttpResponse:
+    if request.method != "POST":
+        return render(request, "account/sign_out_elsewhere.html")
     factors.sign_out_elsewhere(user_of(request))
     update_session_auth_hash(request, user_of(request))
     return go(request, "mfa_index", saying=_("Every other browser was signed out."))

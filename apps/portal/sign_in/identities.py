@@ -12,6 +12,7 @@ from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from allauth.socialaccount.models import SocialAccount, SocialLogin
 from allauth.socialaccount.providers.base import AuthProcess
+from allauth.socialaccount.providers.oauth2.client import OAuth2Error
 from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
@@ -70,7 +71,7 @@ def _leave(request: HttpRequest, process: str) -> HttpResponse:
         address = provider.redirect(request, process, next_url=get_next_redirect_url(request)).url
     except Refusal as refusal:
         return _turned_away(request, refusal.shown()["detail"], refusal.status)
-    except OSError as error:
+    except (OSError, OAuth2Error) as error:
         return _failed(request, error)
     response = render(request, "account/leaving.html", {"address": address, "provider": provider.name})
     response["Refresh"] = f"0; url={address}"
@@ -109,7 +110,7 @@ class IdentityAdapter(DefaultSocialAccountAdapter):  # type: ignore[misc]
         identity = single_sign_on.Identity(
             provider=login.account.provider,
             subject=login.account.uid,
-            email=next((each.email for each in login.email_addresses), ""),
+            email=login.account.extra_data["userinfo"].get("email") or "",  # As sent: allauth folds its own copy.
             email_is_verified=any(each.verified for each in login.email_addresses),
         )
         try:
