@@ -1,11 +1,12 @@
 import gc
 
 import pytest
-from django.contrib.contenttypes.management import create_contenttypes
-from django.db.models.signals import post_migrate
+from django.db import connection
+from django.test import TransactionTestCase
 from hypothesis import settings
 
 from scripts.catalogs import compile_catalogs
+from tests.support import databases
 from tests.support.model_server import ModelServer
 from tests.support.stack import Manager
 from tests.support.world import World
@@ -14,15 +15,22 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    databases.share_one_per_run(config)
     compile_catalogs()
 
 
 def pytest_collection_finish():
     gc.freeze()  # What has been imported stays, so the collector need not walk it again.
-    # The Manager uses neither Django's permissions nor content types, which each emptied database would be given anew.
-    assert post_migrate.disconnect(create_contenttypes)
-    assert post_migrate.disconnect(dispatch_uid="django.contrib.auth.management.create_permissions")
+    TransactionTestCase._fixture_teardown = lambda self: databases.delete_every_row()
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb(django_db_modify_db_settings):
+    """On SQLite, start from the migrated file. Its folder goes when the process ends."""
+    if connection.vendor == "sqlite":
+        databases.copy_migrated(connection.settings_dict["TEST"]["NAME"])
+    return connection.vendor == "sqlite"
 
 
 @pytest.fixture

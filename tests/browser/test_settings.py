@@ -87,9 +87,9 @@ def test_policy_templates_and_tokens(page, owner):
 def test_the_chooser_the_theme_and_the_api_reference(page, owner):
     owner.manager.create_org("Second", owner.email)
     page.goto("/")
-    page.get_by_label("Account").click()
+    page.get_by_title("Switch organization").click()
     submit(page, "Second")
-    expect(page.locator(".brand")).to_have_text("Second")
+    expect(page.locator("#switcher summary")).to_have_text("Second")
 
     page.emulate_media(color_scheme="dark")
     expect(page.locator("html")).to_have_attribute("data-bs-theme", "dark")

@@ -53,7 +53,7 @@ def venv(request, tmp_path_factory):
 @pytest.fixture
 def installed(venv, tmp_path):
     """A Manager that can't see the checkout, not yet started."""
-    manager = Manager(tmp_path, program=[venv / "bin" / "lcxl"], PYTHONPATH="")
+    manager = Manager(tmp_path, program=[venv / "bin" / "lcxl"], migrates=True, PYTHONPATH="")
     yield manager
     manager.close()
     assert "Traceback" not in manager.output()

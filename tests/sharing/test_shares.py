@@ -6,7 +6,7 @@ from apps.audit.actors import Surface
 from apps.devices.access import rights
 from apps.devices.models import Device
 from tests.support.browser import words_of
-from tests.support.granting import LOGS, decide, wants
+from tests.support.granting import LOGS, decide, read_log, wants
 from tests.support.model_server import call, say
 from tests.support.people import remove, set_role
 from tests.support.sharing import change_group, names, new_group, share
@@ -146,7 +146,7 @@ def test_a_members_assistant_has_their_rights_and_the_owner_decides_its_requests
     device, technician = world.device, world.operator
     world.owner.connect_model(model)
     given = share(world.owner, device, technician, "assistant")
-    model.script(call("exec", command="true"), wants(LOGS), call("recent_logs"), say("Seen."))
+    model.script(call("exec", command="true"), wants(LOGS), read_log(), say("Seen."))
     conversation = technician.ask(device, "What is wrong?")
     assert conversation["actions"] == []
     (asked,) = conversation["permission_requests"]

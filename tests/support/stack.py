@@ -13,6 +13,7 @@ from pathlib import Path
 
 import httpx2
 
+from tests.support import databases
 from tests.support.scripted_manager import ROOT, Device, eventually
 
 PASSWORD = "correct horse staple"
@@ -25,7 +26,9 @@ def free_port():
 
 
 class Manager:
-    def __init__(self, base, *, program=None, **settings):
+    def __init__(self, base, *, program=None, migrates=False, **settings):
+        """Unless it `migrates`, it starts from an empty database that has been migrated already."""
+        self.migrates = migrates or not databases.at_hand()
         self.base, self.data, self.log = base, base / "manager", base / "manager-output.txt"
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
@@ -33,6 +36,12 @@ class Manager:
         self.env = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
         self.env |= {"LCXL_DATA_DIR": str(self.data), "DISPLAY": "", **settings}
         self.process, self.agents = None, []
+
+    def _spare_the_first_migration(self):
+        file = self.data / "manager.sqlite3"
+        if not (self.migrates or "LCXL_DATABASE_URL" in self.env or file.exists()):
+            self.data.mkdir(mode=0o700, exist_ok=True)
+            databases.copy_migrated(file)
 
     def cli(self, *arguments, **env):
         return subprocess.run(
@@ -50,6 +59,7 @@ class Manager:
 
     def start(self, *flags, faults=()):
         """Faults are those of manager_wrapper.py."""
+        self._spare_the_first_migration()
         starts = self.output().count("is running at")
         program = [sys.executable, WRAPPER, *faults, "--"] if faults else self.program
         with self.log.open("ab") as log:
@@ -91,6 +101,7 @@ class Manager:
 
     def create_org(self, name="Acme", email="owner@example.com"):
         """A new organization's owner, signed in."""
+        self._spare_the_first_migration()
         made = self.cli("create-org", "--name", name, "--owner", email, LCXL_PASSWORD=PASSWORD)
         assert made.returncode == 0, made.stderr
         return Person(self, email, json.loads(made.stdout)["org"])
