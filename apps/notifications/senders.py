@@ -85,8 +85,9 @@ def _post(message_id: str, message: Message, channel: Channel) -> None:
         raise NotDelivered(str(refusal)) from None
     except (httpx2.HTTPError, httpx2.InvalidURL, outbound.ResponseTooLarge) as error:
         slow = too_slow.is_set() or isinstance(error, httpx2.TimeoutException)
-        problem = f"did not answer within {TIMEOUT_S} s" if slow else "could not be reached, or its TLS failed"
-        raise NotDelivered(f"The webhook {problem}.") from None
+        if slow:
+            raise NotDelivered(f"The webhook did not answer within {TIMEOUT_S} s.") from None
+        raise NotDelivered("The webhook could not be reached, or its TLS failed.") from None
     finally:
         timer.cancel()
     if not 200 <= status < 300:

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext as _
 
 from apps.actions import stops
 from apps.actions.access import visible_actions
@@ -67,7 +68,7 @@ def change(request: PageRequest, device: Device) -> HttpResponse:
 @page("POST")
 def revoke(request: PageRequest, device: Device) -> HttpResponse:
     upkeep.revoke(device, actor=request.actor)
-    return go(request, "devices", device.org_id, saying=f"{visible(device.name)} was revoked.")
+    return go(request, "devices", device.org_id, saying=_("%(name)s was revoked.") % {"name": visible(device.name)})
 
 
 @page("POST")
