@@ -123,7 +123,8 @@ def test_retention_is_atomic_and_keeps_what_is_open_unknown_or_depended_on(world
     owner.start(device)
     assert fresh(world, do(owner, "run", published(world, **YEARLY)))["state"] == "waiting"
     do(owner, "guided-runs", new_task(world, prompt="Look."))
-    owner.post(f"devices/{device.id}/connections/", {"kind": "terminal"})
+    device.link.beat(connections={"terminal": "allow"})
+    assert owner.post(f"devices/{device.id}/connections/", {"kind": "terminal"})["state"] == "requested"
     owner.say("Queued.", owner.post(f"devices/{device.id}/conversations/"))
 
     world.travel(3 * DAY)
