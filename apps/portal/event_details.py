@@ -24,10 +24,11 @@ from apps.portal.markup import exact
 from apps.portal.templatetags.formats import class_words, duration, mode_words, size, when, words
 from apps.runs.models import Run
 from apps.schedules.models import Task
+from apps.updates import models as updates
 
 _REASONS = {"turn": Turn.Reason, "action": Reason, "task": Task.Reason, "run": Run.Reason}
 # What the sentence says already.
-_UNSAID = frozenset({"op", "what", "member", "member_email"})
+_UNSAID = frozenset({"op", "what", "left", "arrived", "member", "member_email"})
 # A detail that has no label here is shown by its name.
 _LABELS = {
     "actions": _("Actions"),
@@ -36,6 +37,7 @@ _LABELS = {
     "adapter": _("Protocol"),
     "address": _("Address"),
     "approval_ttl_s": _("Time to approve"),
+    "backup_made_at": _("Backup made"),
     "budget": _("Budget"),
     "cache_read_tokens": _("Tokens read from cache"),
     "cache_write_tokens": _("Tokens written to cache"),
@@ -64,6 +66,7 @@ _LABELS = {
     "format": _("Format"),
     "former_name": _("Former name"),
     "former_role": _("Former role"),
+    "from_release": _("Former version"),
     "fresh_input_tokens": _("Fresh input tokens"),
     "group": _("Group"),
     "happened": _("Took effect"),
@@ -91,8 +94,10 @@ _LABELS = {
     "size_bytes": _("Size"),
     "successes": _("Succeeded"),
     "targets": _("Devices"),
+    "tags": _("Tags"),
     "through": _("Up to event"),
     "tokens": _("Tokens"),
+    "why": _("Reason"),
     "version": _("Version"),
 }
 # Details whose values are keywords.
@@ -136,6 +141,10 @@ def _in_words(name: str, text: str, event: Event) -> object:
             return fleet_states.in_words(text)
         case "outcome" if event.target_id.startswith("fleet_") and text in fleet_states.State.values:
             return fleet_states.State(text).label
+        case "outcome" if event.kind == Kind.UPDATE_ENDED and text in updates.State.values:
+            return updates.State(text).label
+        case "why":
+            return updates.Reason(text).label if text in updates.Reason.values else words(text)
         case "reason":
             reasons = _REASONS.get(event.kind.partition(".")[0])
             return translated(reasons(text).label if reasons and text in reasons.values else words(text))

@@ -151,7 +151,7 @@ class Crowd:
         def rows():
             for number in range(count):
                 if number % len(STEPS) == 0:
-                    device, action = self.chance.choice(self.devices), new_id("act")
+                    device, action = self.devices[number // len(STEPS) % len(self.devices)], new_id("act")
                     user = self.chance.choice(self.people) if number % 2 else self.people[0]
                 at, event = start + YEAR * number / count, dict(self.steps[number % len(STEPS)])
                 chain.length += 1
