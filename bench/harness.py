@@ -23,7 +23,7 @@ class Figure:
     at_least: float | None = None
 
     def __str__(self) -> str:
-        text = f"{self.label:44}{self.value:8.1f} {self.unit:3}"
+        text = f"{self.label:52}{self.value:8.1f} {self.unit:3}"
         if self.at_least is not None:
             verdict = "met" if self.value >= self.at_least else "MISSED"
             return f"{text} target {self.at_least:g} {self.unit} or more: {verdict}"
