@@ -5,6 +5,7 @@ import re
 
 from django.urls import URLResolver, get_resolver
 
+from apps.accounts.models import Role
 from tests.support.granting import LOGS, decide, wants
 from tests.support.model_server import call, say
 from tests.support.stack import free_port
@@ -38,7 +39,7 @@ def fillings(route, choices):
 
 def populate(owner, model):
     """Ids by the name that routes give them. For a new kind of id, make one here, with MARK in its text."""
-    device = owner.add_device(MARK)
+    device = owner.add_device(MARK, updates={"willingness": "allow"})
     model.script(call("exec", command=f"echo {MARK}"))
     owner.connect_model(model)
     ended = owner.start(device, f"echo {MARK}")
@@ -56,7 +57,24 @@ def populate(owner, model):
         f"orgs/{owner.org}/channels/", {"url": f"http://127.0.0.1:{free_port()}/{MARK}", "events": ["recovered"]}
     )
     connection = owner.post(f"devices/{device.id}/connections/", {"kind": "terminal"})
+    org, member = f"orgs/{owner.org}", owner.world.add_member(f"{MARK.lower()}@example.com", Role.OPERATOR)
+    owner.request("PATCH", f"devices/{device.id}/", {"tags": [MARK]})
+
+    def made(path, **body):
+        return [owner.post(path, body)["id"]]
+
     return {
+        "user_id": [member.id],
+        "account_id": [member.id],
+        "tenant_id": [owner.org],
+        "invitation_id": made(f"{org}/invitations/", role="viewer", email=f"{MARK}@example.org"),
+        "group_id": made(f"{org}/groups/", name=MARK, devices=[device.id]),
+        "share_id": made(f"devices/{device.id}/shares/", member=member.id, capabilities=["view"]),
+        "code_id": made(f"devices/{device.id}/support-codes/", capabilities=["view"]),
+        "fleet_run_id": made(f"{org}/fleet-runs/", devices=[device.id], op="exec", input={"template": "uptime"}),
+        "suggestion_id": made(f"actions/{ended['id']}/suggest-template/", name=f"{MARK}-fix", description=MARK),
+        "rule_id": made(f"{org}/blocklist/rules/", pattern="reboot", reason=MARK),
+        "update_id": made(f"devices/{device.id}/agent-updates/"),
         "connection_id": [connection["id"]],
         "org_id": [owner.org],
         "device_id": [device.id],
