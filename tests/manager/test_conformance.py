@@ -1,6 +1,6 @@
 """schemathesis over /api/schema/: no request gets a 500, or a reply that the schema doesn't describe.
 
-The suite tries a few seeded requests on each operation. FUZZ_EXAMPLES=200 makes a campaign of it, and FUZZ_SEED another.
+The suite tries a few seeded requests on each operation. FUZZ_EXAMPLES=200 makes a campaign; FUZZ_SEED varies it.
 Each request meets a tenant with one of everything, and is rolled back.
 """
 

@@ -37,7 +37,7 @@ def test_metrics_need_their_own_token_and_do_not_exist_without_one(world, settin
 
 def test_figures_follow_the_database(world, scrape):
     owner = world.owner
-    device = owner.add_device()
+    device = owner.add_device(connections={"terminal": "allow"})
     world.outsider.add_device(connect=False)
     lost = owner.start(device)
     device.link.end(lost, "unknown")
@@ -49,9 +49,8 @@ def test_figures_follow_the_database(world, scrape):
     ones = {"devices": ["online", "offline"], "actions": ["proposed", "approved", "unknown"]}
     ones |= {"approvals_waiting": ["action"], "connections": ["terminal"]}
     for name, labels in ones.items():
-        assert {key[1]: value for key, value in found.items() if key[0] == f"lcxl_{name}" and value} == dict.fromkeys(
-            labels, 1
-        )
+        counted = {key[1]: value for key, value in found.items() if key[0] == f"lcxl_{name}" and value}
+        assert counted == dict.fromkeys(labels, 1)
     assert found[("lcxl_links",)] == found[("lcxl_unknown_outcomes",)] == found[("lcxl_outbox_pending",)] == 1
     assert found[("lcxl_outbox_lag_seconds",)] >= 5
 
