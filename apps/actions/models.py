@@ -2,11 +2,13 @@ from functools import cached_property
 
 from django.db import models
 from django.utils.timezone import now
+from django.utils.translation import gettext_noop
 
 from apps.accounts.models import Organization, User
 from apps.actions.states import OPEN, RAN, Reason, State
 from apps.audit.actors import Actor, ActorKind, Surface
 from apps.core.ids import id_field
+from apps.core.language import in_english
 from apps.devices.models import Device
 from apps.grants.models import Grant
 from edge_agent.protocol.base import digest_of
@@ -104,10 +106,10 @@ class Action(models.Model):
     def title(self) -> str:
         """Says what kind of thing it is, and never holds command text."""
         if not self.is_intact:
-            return "Damaged record"
+            return gettext_noop("Damaged record")
         if self.plan.template:
-            return f"Template {self.plan.template.name}"
-        return "Free-form command" if self.plan.basis == "free_form" else self.plan.operation.title
+            return gettext_noop("Template %(name)s") % {"name": self.plan.template.name}
+        return gettext_noop("Free-form command") if self.plan.basis == "free_form" else self.plan.operation.title
 
     @property
     def audit_label(self) -> str:
@@ -115,8 +117,9 @@ class Action(models.Model):
 
     @property
     def explanation(self) -> str:
-        """The reason in plain words. A newer agent may give one that this release has no words for."""
-        words = str(Reason(self.reason).label) if self.reason in Reason.values else ""
+        """The reason in English, since a model is told it too. A newer agent may give one that has no words here."""
+        with in_english():
+            words = str(Reason(self.reason).label) if self.reason in Reason.values else ""
         return f"{words} {self.detail}".strip()
 
     @property

@@ -16,10 +16,8 @@ from apps.grants import uses
 ACTION_ENDED = "action ended"
 # With a run's id: something that the run's state follows from has changed.
 RUN_TOUCHED = "run touched"
-# With a fleet run's id: one of its places may be free.
-FLEET_RUN_TOUCHED = "fleet run touched"
-# With the id of a fleet run's action that was unknown: a late receipt or a finding has come.
-FLEET_ACTION_REVISITED = "fleet action revisited"
+# With the id of a fleet run's action: it has ended, or a late receipt or a finding has come.
+FLEET_ACTION_SETTLED = "fleet action settled"
 
 _STAMPS = {State.APPROVED: "approved_at", State.DISPATCHED: "dispatched_at", State.ACCEPTED: "accepted_at"}
 
@@ -32,7 +30,7 @@ def record(kind: Kind, action: Action, *, actor: Actor, **details: trail.Detail)
     if action.run_id and kind not in (Kind.ACTION_PROPOSED, Kind.ACTION_BLOCKED):  # The proposer sees to its own run.
         jobs.wake(RUN_TOUCHED, action.run_id)
     if action.fleet_run_id and kind is Kind.ACTION_RECONCILED:
-        jobs.wake(FLEET_ACTION_REVISITED, action.id)
+        jobs.wake(FLEET_ACTION_SETTLED, action.id)
 
 
 def move(
@@ -47,7 +45,6 @@ def move(
 ) -> None:
     if to not in TRANSITIONS.get(State(action.state), ()):
         raise RuntimeError(f"An action can't go from {action.state} to {to}.")
-    was_unknown = action.state == State.UNKNOWN
     fields |= {"state": to, "reason": reason, "due_at": due_at, _STAMPS.get(to, "ended_at"): now()}
     if not Action.objects.filter(pk=action.pk, state=action.state).update(**fields):
         raise RuntimeError(f"{action.id} is no longer {action.state}: it was read before the lock was taken.")
@@ -63,10 +60,8 @@ def move(
         live.changed(f"{action.id}.ended")
         if action.conversation_id:
             jobs.wake(ACTION_ENDED, action.id)
-        if action.fleet_run_id and was_unknown:
-            jobs.wake(FLEET_ACTION_REVISITED, action.id)
-        elif action.fleet_run_id:
-            jobs.wake(FLEET_RUN_TOUCHED, action.fleet_run_id)
+        if action.fleet_run_id:
+            jobs.wake(FLEET_ACTION_SETTLED, action.id)
 
 
 def close_unsent(action: Action, reason: Reason, *, actor: Actor, detail: str = "") -> None:

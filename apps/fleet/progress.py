@@ -12,7 +12,6 @@ from django.utils.timezone import now
 from apps.accounts.access import person
 from apps.actions import gate
 from apps.actions.states import State as ActionState
-from apps.actions.transitions import FLEET_RUN_TOUCHED
 from apps.audit import trail
 from apps.audit.actors import Surface
 from apps.core import jobs, live
@@ -25,6 +24,8 @@ from apps.fleet.states import OPEN, Reason, State, TargetState
 from apps.grants.policy import policy_of
 from apps.grants.templates import stamp
 
+# With a fleet run's id: it has places left to fill.
+PLACES_FREE = "fleet run has places free"
 # How many targets start in one commit, so that the organization's lock is never held for long.
 BATCH = 25
 # How long a target keeps its place for a device that has gone, before it goes back to waiting.
@@ -42,6 +43,17 @@ def attend(fleet_run_id: str) -> None:
     for org_id in FleetRun.objects.filter(pk=fleet_run_id).values_list("org", flat=True):
         with trail.changing(org_id):
             advance(transitions.load(fleet_run_id))
+
+
+def follow(action_id: str) -> None:
+    """One step takes every ending so far. So in a busy run most wake-ups find theirs taken, and need no lock."""
+    for org_id, run_id, state in Target.objects.filter(action=action_id).values_list("org", "run", "state"):
+        if state == TargetState.RUNNING:
+            with trail.changing(org_id):
+                advance(transitions.load(run_id))
+        elif state == TargetState.UNKNOWN:
+            with trail.changing(org_id):
+                _refine(transitions.load(run_id), action_id)
 
 
 def advance(run: FleetRun) -> None:
@@ -100,7 +112,7 @@ def _start_next(run: FleetRun) -> bool:
         target.is_canary = canaries_left > 0
         _start(run, target, lacking.get(target.device_id))
     if free == BATCH or any(target.state != TargetState.RUNNING for target in targets):
-        jobs.wake(FLEET_RUN_TOUCHED, run.id)
+        jobs.wake(PLACES_FREE, run.id)
     return True
 
 
@@ -165,14 +177,11 @@ def is_back() -> Q:
     return transitions.reachable() | Q(device__revoked_at__isnull=False)
 
 
-def refine(action_id: str) -> None:
+def _refine(run: FleetRun, action_id: str) -> None:
     """After a late receipt or a person's finding about an unknown target. A run that has halted stays so."""
-    for org_id, run_id in Target.objects.filter(action=action_id).values_list("org", "run"):
-        with trail.changing(org_id):
-            run = transitions.load(run_id)
-            for target in Target.objects.filter(REFINED, action=action_id).select_related("action"):
-                transitions.take_ending(run, target)
-                run.save()
-                if run.state == State.UNKNOWN and (outcome := transitions.outcome_of(run)) != State.UNKNOWN:
-                    transitions.finish(run, outcome)
-            transitions.touch(run)
+    for target in run.targets.filter(REFINED, action=action_id).select_related("action"):
+        transitions.take_ending(run, target)
+        run.save()
+        if run.state == State.UNKNOWN and (outcome := transitions.outcome_of(run)) != State.UNKNOWN:
+            transitions.finish(run, outcome)
+    transitions.touch(run)

@@ -14,6 +14,7 @@ from apps.audit import trail
 from apps.audit.actors import Actor, Surface
 from apps.audit.kinds import Kind
 from apps.core.errors import Conflict, Forbidden, Invalid, Missing, TooMany, find
+from apps.core.limits import spend
 from apps.devices.access import Right, rights_on, visible_devices, visible_groups
 from apps.devices.models import Device, Group
 from apps.fleet import transitions
@@ -39,6 +40,7 @@ from edge_agent.protocol.plans import Plan
 from edge_agent.protocol.terms import OpClass, ResourceKind
 
 MAX_OPEN_RUNS = 100
+RUNS_PER_MINUTE = 60
 # What is read from files stays between a device and its owner.
 READS = {
     name: operation
@@ -108,6 +110,8 @@ def freeze(
 ) -> FleetRun:
     """Fills in and saves a run that has its organization, operation and input. The caller holds the lock."""
     assert actor.user_id
+    if not occasion:
+        spend("fleet runs", actor.id, per_minute=RUNS_PER_MINUTE)
     run.actor_kind, run.actor_id, run.actor_label, run.user_id = actor.kind, actor.id, actor.label, actor.user_id
     run.run_id, run.first_id = occasion.run_id if occasion else "", run.first_id or run.id
     shape, policy = _take_work(run), policy_of(run.org_id)

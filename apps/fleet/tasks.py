@@ -2,21 +2,21 @@
 
 from django.utils.timezone import now
 
-from apps.actions.transitions import FLEET_ACTION_REVISITED, FLEET_RUN_TOUCHED
+from apps.actions.transitions import FLEET_ACTION_SETTLED
 from apps.core import jobs
 from apps.fleet import progress, transitions
 from apps.fleet.models import FleetRun, Target
 from apps.fleet.states import TargetState
 
 
-@jobs.job(FLEET_RUN_TOUCHED)
+@jobs.job(progress.PLACES_FREE)
 def attend_fleet_run(fleet_run_id: str) -> None:
     progress.attend(fleet_run_id)
 
 
-@jobs.job(FLEET_ACTION_REVISITED)
-def refine_target(action_id: str) -> None:
-    progress.refine(action_id)
+@jobs.job(FLEET_ACTION_SETTLED)
+def follow_action(action_id: str) -> None:
+    progress.follow(action_id)
 
 
 @jobs.scan(every_s=1)
@@ -38,4 +38,4 @@ def call_up_returned_devices() -> None:
 def refine_targets() -> None:
     """For a lost wake-up about a late receipt."""
     refined = Target.objects.filter(progress.REFINED).values_list("action", flat=True)
-    jobs.each(refined[: jobs.BATCH], progress.refine)
+    jobs.each(refined[: jobs.BATCH], progress.follow)
