@@ -55,7 +55,9 @@ class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_reauthentication_required(self, *, app: str, **more: Any) -> bool:
         """Someone who has only just signed in isn't asked again."""
         age_s = time.time() - self.request.session.get(_SIGNED_IN_AT, 0)
-        return age_s > settings.ACCOUNT_REAUTHENTICATION_TIMEOUT and super().is_reauthentication_required(app=app)
+        if age_s <= settings.ACCOUNT_REAUTHENTICATION_TIMEOUT:
+            return False
+        return bool(super().is_reauthentication_required(app=app))
 
     def get_reauthentication_methods(self, user: User) -> list[dict[str, str]]:
         words = {

@@ -75,4 +75,4 @@ def access_own_connection(actor: Actor, sign_in: str | None, connection_id: str)
 def guests_connection(sign_in: str | None, connection_id: str) -> Connection | None:
     """If the session opened it as a guest. The same browser may also be signed in."""
     code = redeemed_in(sign_in) if sign_in else None
-    return code and visible_connections(code.guest).filter(sign_in=sign_in, pk=connection_id).first()
+    return visible_connections(code.guest).filter(sign_in=sign_in, pk=connection_id).first() if code else None

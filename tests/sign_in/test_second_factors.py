@@ -1,8 +1,10 @@
 """Authenticator apps, recovery codes, and an organization that requires a second factor."""
 
+import json
 import re
 
 from allauth.mfa.models import Authenticator
+from fido2.utils import websafe_encode
 
 from apps.accounts import factors
 from apps.accounts.factor_adapter import FactorAdapter, passkeys_work
@@ -148,15 +150,13 @@ def test_what_is_no_passkey_is_refused(world):
     browser = signing_in(world.owner)
     add_app(browser)
     halfway = signing_in(world.owner)
-    for credential in (
-        "",
-        "{",
-        "5",
-        "[]",
-        '"x"',
-        '{"id": 1}',
-        '{"rawId": "AA", "response": {"clientDataJSON": "e30"}}',
-    ):
+    client_data = b'{"type": "webauthn.get", "challenge": "AA", "origin": "http://testserver"}'
+    parts = {"clientDataJSON": client_data, "authenticatorData": bytes(37), "signature": b"x"}
+    well_formed = [
+        {"id": "AA", "rawId": "AA", "response": {name: websafe_encode(data) for name, data in (parts | more).items()}}
+        for more in ({}, {"userHandle": b"\0"}, {"userHandle": world.owner.id.encode()})
+    ]
+    for credential in ("", "{", "5", '{"id": 1}', *map(json.dumps, well_formed)):
         assert submit(browser, f"{SECURITY}passkey/", {"credential": credential}).status_code == 200
         assert submit(halfway, SECOND_STEP, {"credential": credential}).status_code == 200
         assert submit(world.nobody, "/accounts/login/passkey/", {"credential": credential}).url == "/accounts/login/"

@@ -4,6 +4,7 @@ What comes back goes through django-allauth's ordinary sign-in, so a second fact
 """
 
 import logging
+from collections.abc import Callable
 from typing import Any
 
 from allauth.account.decorators import reauthentication_required
@@ -25,14 +26,14 @@ from apps.accounts import single_sign_on
 from apps.accounts.models import User
 from apps.core import limits
 from apps.core.errors import Forbidden, Missing, Refusal
-from apps.portal.pages import PageRequest, go, page
+from apps.portal.pages import PageRequest, View, go, page
 from apps.portal.sign_in.callers import caller
 from apps.portal.sign_in.provider import Exchange, configured
 
 log = logging.getLogger(__name__)
 
 STARTS_PER_MINUTE = 30
-recently_confirmed = reauthentication_required(app="allauth.mfa")
+recently_confirmed: Callable[[View], View] = reauthentication_required(app="allauth.mfa")
 
 
 def linked(user: User) -> QuerySet[SocialAccount]:
@@ -57,14 +58,12 @@ def _failed(request: HttpRequest, cause: object) -> HttpResponse:
 @require_POST
 def start(request: HttpRequest) -> HttpResponse:
     if request.POST.get("process") == AuthProcess.CONNECT:
-        response: HttpResponse = recently_confirmed(_leave)(request, AuthProcess.CONNECT)
-        return response
+        return recently_confirmed(_leave)(request, AuthProcess.CONNECT)
     return _leave(request, AuthProcess.LOGIN)
 
 
 def _leave(request: HttpRequest, process: str) -> HttpResponse:
-    """By a page, not a redirect. Browsers hold each hop of a form's redirects to `form-action`, and a provider's hops
-    can't be known."""
+    """By a page: each hop of a form's redirects is held to `form-action`, and a provider's hops can't be known."""
     provider = _exchange(request).get_provider()
     try:
         limits.spend("sign-ins", caller(request), per_minute=STARTS_PER_MINUTE)

@@ -1,5 +1,6 @@
 """django-allauth's forms for passkeys, made to refuse a malformed one where they would crash."""
 
+import re
 from typing import Any
 
 from allauth.mfa.adapter import get_adapter
@@ -7,6 +8,7 @@ from allauth.mfa.webauthn import forms as allauth
 from django import forms
 from fido2.webauthn import AuthenticationResponse, RegistrationResponse
 
+from apps.core.ids import ID_PATTERN
 from apps.core.text import storable
 
 
@@ -35,6 +37,12 @@ class SecondStep(allauth.AuthenticateWebAuthnForm):  # type: ignore[misc]
 
 class OnlyStep(allauth.LoginWebAuthnForm):  # type: ignore[misc]
     credential = _Credential(AuthenticationResponse)
+
+    def clean_credential(self) -> Any:
+        handle = AuthenticationResponse.from_dict(self.cleaned_data["credential"]).response.user_handle
+        if not re.fullmatch(ID_PATTERN.encode(), handle or b""):
+            raise get_adapter().validation_error("incorrect_code")
+        return super().clean_credential()
 
 
 class Confirm(allauth.ReauthenticateWebAuthnForm):  # type: ignore[misc]
