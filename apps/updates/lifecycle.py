@@ -7,7 +7,7 @@ waiting ─► installing ─► updated | refused | rolled_back | failed
 
 from datetime import timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.timezone import now
 
 from apps.accounts.access import access_org, require_admin, require_admin_in_person
@@ -67,7 +67,7 @@ def request_update(device: Device, *, actor: Actor) -> Update:
 
 
 def updatable(census: versions.Census) -> QuerySet[Device]:
-    willing = census.agents.filter(census.is_outdated, panic_at=None, willingness=Willingness.ALLOW)
+    willing = census.agents.filter(census.is_outdated, Q(willingness=Willingness.ALLOW), panic_at=None)
     return willing.exclude(pk__in=Update.objects.filter(state__in=OPEN).values("device"))
 
 

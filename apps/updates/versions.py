@@ -1,9 +1,8 @@
 """How each device's agent stands to the one that this Manager serves."""
 
 from enum import StrEnum
-from typing import Any
 
-from django.db.models import Case, Count, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
+from django.db.models import Case, Count, F, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.fields.json import KT
 from django.db.models.functions import Coalesce
 
@@ -58,15 +57,13 @@ class Census:
 
     def __init__(self, org_id: str) -> None:
         self.agents = agents(org_id)
-        rows: Any = self.agents.values_list("release", "build", "willingness").annotate(count=Count("pk")).order_by()
-        kinds = [
-            (release, willing, count, _standing(release, build, willing)) for release, build, willing, count in rows
-        ]
-        behind = [kind for kind in kinds if kind[3] is Standing.OUTDATED]
-        self.total = sum(kind[2] for kind in kinds)
-        self.current = sum(kind[2] for kind in kinds if kind[3] is Standing.CURRENT)
-        self.outdated = sum(kind[2] for kind in behind)
-        self.willing = sum(kind[2] for kind in behind if kind[1] == Willingness.ALLOW)
+        kinds = self.agents.values_list(F("release"), F("build"), F("willingness")).annotate(Count("pk")).order_by()
+        self.total = self.outdated = self.willing = 0
+        for release, build, willingness, count in kinds:
+            self.total += count
+            if _standing(release, build, willingness) is Standing.OUTDATED:
+                self.outdated += count
+                self.willing += count * (willingness == Willingness.ALLOW)
         order = {release: release_order(release) for release, *_ in kinds if release}
         older = [release for release, numbers in order.items() if numbers < release_order(RELEASE)]
         same = [release for release, numbers in order.items() if numbers == release_order(RELEASE)]

@@ -101,19 +101,40 @@ def test_a_version_that_does_not_come_up_is_rolled_back_under_a_running_command(
 
 
 def test_a_version_that_never_links_is_rolled_back(installed):
-    link = installed.start("set edge_agent.updates.trial:LINK_S 1")
-    update = send(link, wheel_with(link="LINK_PATH = '/install/nowhere'"))
-    assert said(installed.manager.next_link().hello.readiness) == (update, "rolled_back", "no_link")
-    assert is_untouched(installed)
+    link, deaf = installed.start("set edge_agent.updates.trial:LINK_S 1"), wheel_with(link="LINK_PATH = '/install/no'")
+    with installed.shares(deaf):
+        update = send(link, deaf)
+        assert said(installed.manager.next_link().hello.readiness) == (update, "rolled_back", "no_link")
+    assert not installed.command.is_symlink()
 
 
-def test_a_kill_during_the_trial_leaves_the_old_version(installed):
-    update = send(installed.start("set edge_agent.updates.trial:STEADY_S 60"), GOOD)
-    trial = installed.manager.next_link()
-    assert said(trial.hello.readiness) == (update, "trying", "")
-    assert trial.hello.facts.build == hashlib.sha256(GOOD).hexdigest()
-    child = state.read(installed.folder).pid
-    installed.kill()
-    eventually(lambda: is_gone(child))
+def test_the_lock_or_a_kill_during_the_trial_leaves_the_old_version(installed):
+    manager, link = installed.manager, installed.start("set edge_agent.updates.trial:STEADY_S 60")
+    with installed.shares(GOOD):
+        update, trial = send(link, GOOD), manager.next_link()
+        assert said(trial.hello.readiness) == (update, "trying", "")
+        assert trial.hello.facts.build == hashlib.sha256(GOOD).hexdigest()
+        installed.folder.locked.touch()
+        link = manager.next_link()
+        assert said(link.hello.readiness) == (update, "rolled_back", "locked")
+        installed.folder.locked.unlink()
+
+        update, trial = send(link, GOOD), manager.next_link()
+        child = eventually(lambda: state.read(installed.folder).pid)
+        installed.kill()
+        eventually(lambda: is_gone(child))
     link = installed.start()
     assert (said(link.hello.readiness), link.hello.facts.build) == ((update, "rolled_back", "interrupted"), OLD_BUILD)
+
+
+def test_no_switch_cuts_off_a_read(installed):
+    link = installed.start("pause edge_agent.evidence:collect", "set edge_agent.updates.updater:QUIET_S 0.1")
+    read, installed.manager.wheel = link.dispatch(link.plan("system_info")), GOOD
+    with installed.shares(GOOD):
+        assert ending(link) == ("refused", "busy")
+    update = send(link, GOOD)
+    link.expect(frames.Heartbeat, lambda beat: said(beat.readiness) == (update, "installing", ""))
+    installed.configure(updates="deny")
+    link.expect(frames.Heartbeat, lambda beat: said(beat.readiness) == (update, "refused", "denied"))
+    (installed.home / "resume").touch()
+    assert (link.ending(read).outcome, is_untouched(installed)) == ("succeeded", True)

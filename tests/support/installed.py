@@ -12,6 +12,7 @@ import zipfile
 from pathlib import Path
 
 from apps.devices import agent_wheel
+from edge_agent import host
 from edge_agent.protocol import RELEASE, frames
 from edge_agent.protocol.signatures import Purpose, sign
 from tests.support.scripted_manager import WRAPPER, Device, ScriptedManager, new_id
@@ -29,18 +30,16 @@ def wheel_with(**additions):
     return changed.getvalue()
 
 
-def lay_out(program):
-    """Gives the Python of the new environment."""
-    base = program / "agent-venv"
+def lay_out(base, wheel, build):
+    """An environment with the wheel in it, made without pip."""
     venv.create(base, symlinks=True)
     libraries = base / Path(sysconfig.get_path("purelib")).relative_to(sys.prefix)
     (libraries / "borrowed.pth").write_text(f"{sysconfig.get_path('purelib')}\n")
-    zipfile.ZipFile(io.BytesIO(agent_wheel.content())).extractall(libraries)
+    zipfile.ZipFile(io.BytesIO(wheel)).extractall(libraries)
     command = base / "bin" / "lcxl-agent"
     command.write_text(f"#!{base}/bin/python\nfrom edge_agent.cli import main\nraise SystemExit(main())\n")
     command.chmod(0o755)
-    (base / "wheel.sha256").write_text(f"{OLD_BUILD}\n")
-    return base / "bin" / "python"
+    (base / "wheel.sha256").write_text(f"{build}\n")
 
 
 class WheelManager(ScriptedManager):
@@ -58,9 +57,16 @@ class InstalledDevice(Device):
     def __init__(self, manager, base):
         super().__init__(manager, base)
         self.program = base / "program"
-        self.python, self.command = lay_out(self.program), self.program / "agent-venv" / "bin" / "lcxl-agent"
+        lay_out(self.program / "agent-venv", agent_wheel.content(), OLD_BUILD)
+        self.python, self.command = (self.program / "agent-venv" / "bin" / name for name in ("python", "lcxl-agent"))
         del self.env["PYTHONPATH"]
-        self.env |= {"PIP_NO_INDEX": "1", "PIP_NO_COMPILE": "0"}  # pip reads that last one the wrong way round.
+        self.env |= {"PIP_NO_INDEX": "1"}
+
+    def shares(self, wheel):
+        """As if another agent of this program ran that version, so that an update to it has nothing to install."""
+        build = hashlib.sha256(wheel).hexdigest()
+        lay_out(self.program / "releases" / build[:16], wheel, build)
+        return host.shared(self.program / "releases" / build[:16] / "in-use.lock")
 
     def spawn(self, *faults):
         with self.output.open("ab") as output:
