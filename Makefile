@@ -4,7 +4,7 @@ BIN := .venv/bin
 # slowest for last.
 WORKERS := -n 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run install lint test pytest bench lock messages system-packages
+.PHONY: run install lint test pytest bench fuzz lock messages system-packages
 .NOTPARALLEL:
 
 run:
@@ -42,6 +42,9 @@ bench: system-packages install
 	@sh scripts/venv.sh bench
 	@sh scripts/novnc.sh
 	@sh scripts/isolated.sh $(BIN)/python -m bench $(ARGS)
+
+fuzz: install
+	FUZZ_EXAMPLES=$(or $(EXAMPLES),100) sh scripts/isolated.sh $(BIN)/pytest -s tests/manager/test_conformance.py $(ARGS)
 
 messages: install
 	$(BIN)/python -m scripts.messages
