@@ -126,6 +126,10 @@ def test_conversations_stop_and_claim_nothing_about_their_calls(world, model):
 def test_a_fleet_run_sends_nothing_more_and_calls_nothing_skipped(world):
     boxes = fleet.devices(world.owner, 2)
     going, undecided = fleet.started(world.owner, boxes, concurrency=1), fleet.propose(world.owner, boxes)
+    task = published(world, device=None, group=fleet.group_of(world, boxes).id)
+    run_of_task = fresh(world, do(world.owner, "run", task))
+    assert run_of_task["state"] == "waiting"
+    assert words_of(world.owner.client.get(f"/orgs/{world.org}/approvals/")).count("Review the devices") == 2
     restore(world)
 
     fleet.approve(world.owner, undecided, status=409)
@@ -136,6 +140,8 @@ def test_a_fleet_run_sends_nothing_more_and_calls_nothing_skipped(world):
     for run in (going, undecided):
         assert fleet.table(world.owner, run) == ["unknown:restored"] * 2
         assert fleet.seen(world.owner, run)["state"] == "unknown"
+    assert [state(world, each)[0] for each in (task, run_of_task)] == ["paused", "unknown"]
+    assert "on Servers is paused" in words_of(world.owner.client.get(f"/orgs/{world.org}/approvals/"))
 
 
 def test_what_lets_someone_in_once_does_not_again(world):

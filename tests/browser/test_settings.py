@@ -84,6 +84,38 @@ def test_policy_templates_and_tokens(page, owner):
     assert script.get("/api/v1/me/").status_code == 401
 
 
+def test_a_command_becomes_a_template_and_a_template_is_revised(page, owner, tmp_path):
+    device = owner.add_device()
+    action = owner.run(device, "echo 'one' | awk '{print}'", cwd=str(tmp_path))
+    page.goto(f"/actions/{action['id']}/")
+    follow(page, "Make a template from this command")
+    page.get_by_label("Name").fill("Say one")
+    page.get_by_label("Description").fill("Says one.")
+    submit(page, "Send for review")
+    follow(page, "Approvals")
+    follow(page, "Review")
+    expect(page.locator("#suggestion pre")).to_contain_text("|| exit\necho 'one' | awk '{print}'")
+    page.get_by_label("What it does").select_option("read")
+    submit(page, "Accept as a template")
+    assert owner.approve(owner.propose(device, template="say one"), wait=60)["result"]["stdout"] == "one\n"
+
+    follow(page, "Revise")
+    page.get_by_label("Command").fill("echo two | awk '{print}'")
+    submit(page, "Save as version 2")
+    assert owner.approve(owner.propose(device, template="say one"), wait=60)["result"]["stdout"] == "two\n"
+    button(page, "Go back to this").click()
+    submit(page, "Go back")
+    expect(page.locator("#version-3")).to_contain_text("Back to version 1")
+
+    params = {"n": {"type": "integer", "maximum": 9, "default": 5}}
+    counted = owner.post(f"orgs/{owner.org}/templates/", {"name": "count", "argv": ["seq", "{n}"], "params": params})
+    page.goto(f"/orgs/{owner.org}/settings/templates/{counted['id']}/?revise=1")
+    expect(page.get_by_label("Default")).to_have_value("5")
+    page.get_by_label("Most").fill("20")
+    submit(page, "Save as version 2")
+    expect(page.locator("#version-2 .good").last).to_have_text("+ maximum: 20")
+
+
 def test_the_chooser_the_theme_and_the_api_reference(page, owner):
     owner.manager.create_org("Second", owner.email)
     page.goto("/")

@@ -11,6 +11,7 @@ from edge_agent.protocol.base import digest_of
 from edge_agent.protocol.templates import Script, Template
 from edge_agent.protocol.terms import Shell
 from tests.support.browser import words_of
+from tests.support.fleet import share
 from tests.support.model_server import call, say
 from tests.support.scheduling import allow_standing, do, next_run, published, state
 from tests.support.world import output
@@ -148,6 +149,21 @@ def test_an_owners_command_becomes_a_template_only_by_an_admins_review(world):
     assert "awk" not in str([event.details for event in world.events()])
 
 
+def test_a_member_who_may_approve_decides_templates_in_the_inbox_and_nothing_else(world):
+    share(world.owner, world.device, world.operator, "approve")
+    template, free_form = (
+        world.owner.propose(world.device, **given) for given in ({"template": "uptime"}, {"command": "true"})
+    )
+    inbox = world.operator.client.get(f"/orgs/{world.org}/approvals/").content.decode()
+    assert [f"approve-{action['id']}" in inbox for action in (template, free_form)] == [True, False]
+    world.operator.approve(free_form, status=404)
+    assert world.operator.approve(template)["state"] == "approved"
+    for name, listed in (("BOX", True), ("bo", True), ("other", False)):
+        assert (
+            "uptime" in words_of(world.owner.client.get(f"/orgs/{world.org}/actions/?device_name={name}"))
+        ) is listed
+
+
 def test_a_suggestion_can_be_declined_or_withdrawn_and_made_again(world, monkeypatch):
     monkeypatch.setattr(suggestions, "MAX_WAITING_PER_PERSON", 1)
     action = world.owner.propose(world.device, command="true")
@@ -166,6 +182,9 @@ def test_what_cannot_be_a_template_is_refused_with_the_cause(world):
 
     refused("not_free_form", template="uptime")
     refused("blocklist", command="rm -rf /")
+    earlier = suggest(world.owner, world.owner.propose(world.device, command="uname -a"))
+    world.owner.post(f"orgs/{world.org}/blocklist/rules/", {"pattern": "uname"})
+    decide(world.admin, "accept", earlier, {"class": "read"}, status=409, code="blocklist")
     assert "4,096" in refused("does_not_fit", command="echo " + "x" * 4096)
     assert "{=x}" in refused("does_not_fit", command="echo {=x}")
 

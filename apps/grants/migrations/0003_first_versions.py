@@ -1,7 +1,9 @@
+from django.apps.registry import Apps
 from django.db import migrations
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 
-def keep_first_versions(apps, schema_editor):
+def keep_first_versions(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """The audit log knows who added each template."""
     using = schema_editor.connection.alias
     users, events = apps.get_model("accounts", "User"), apps.get_model("audit", "Event")
