@@ -110,7 +110,7 @@ class Server(daphne.server.Server):  # type: ignore[misc]
 
     def _deny(self, socket: Any, status: int) -> None:
         if socket.state == socket.STATE_CONNECTING and (handshake := vars(socket).pop("handshake_deferred", None)):
-            handshake.errback(ConnectionDeny(status, "Try again later"))
+            handshake.errback(ConnectionDeny(status, "Try again later"))  # type: ignore[no-untyped-call]
             self.protocol_disconnected(socket)
 
     def _running(self, details: dict[str, Any]) -> bool:
@@ -121,7 +121,7 @@ class Server(daphne.server.Server):  # type: ignore[misc]
 
     def is_writing(self) -> bool:
         """Whether any client has yet to take what it was sent."""
-        return bool(reactor.getWriters())  # type: ignore[attr-defined]
+        return bool(reactor.getWriters())  # type: ignore[misc]
 
     def sockets(self) -> list[Any]:
         return [
@@ -147,4 +147,4 @@ class Server(daphne.server.Server):  # type: ignore[misc]
 
     def halt(self) -> None:
         """Makes `run` return, without Daphne's own wait for every app to take its cancellation."""
-        reactor.crash()  # type: ignore[attr-defined]
+        reactor.crash()  # type: ignore[misc]
