@@ -14,8 +14,9 @@ from django.utils.translation import trans_real
 
 _PLACEHOLDER = re.compile(r"%\((\w+)\)s")
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+")
-# With fewer letters of its own, as in "%(name)s on %(device)s", a sentence would match text that is not its own.
-_FEWEST_LETTERS = 8
+_OF_A_FIELD = re.compile(r"([a-z_.\d]+): (.+)")
+# With fewer characters of its own, as in "%(name)s on %(device)s", a sentence would match text that is not its own.
+_FEWEST_CHARACTERS = 7
 _MOST_SENTENCES = 12
 
 
@@ -53,7 +54,7 @@ def _catalog(language: str) -> tuple[set[str], list[_Pattern]]:
             whole.add(english)
         elif (
             "%" not in "".join(parts[::2]).replace("%%", "")
-            and sum(map(str.isalpha, "".join(pieces))) >= _FEWEST_LETTERS
+            and len("".join(pieces)) >= _FEWEST_CHARACTERS
         ):
             patterns.append(_Pattern(pieces, parts[1::2], translated))
     return whole - {""}, sorted(patterns, key=lambda pattern: -len("".join(pattern.pieces)))
@@ -65,6 +66,8 @@ def _known(text: str, language: str) -> str | None:
         return translation.gettext(text)
     if text.endswith(".") and text[:-1] in whole:  # A label that stands as a sentence.
         return translation.gettext("%(label)s.") % {"label": translation.gettext(text[:-1])}
+    if (field := _OF_A_FIELD.fullmatch(text)) and ": " not in field[2] and (problem := _known(field[2], language)):
+        return f"{field[1]}: {problem}"
     for pattern in patterns:
         if values := pattern.values(text):
             # A phrase may be the catalog's too. One word is more likely a name.

@@ -156,6 +156,8 @@ def test_no_two_states_of_an_action_read_the_same():
         ("There is no file /a. Nothing was changed.", "文件 /a 不存在。未做任何更改。"),
         ("The file has changed since it was read. Read it again.", "文件在读取之后已被更改。请重新读取。"),
         ("Odd words. The device was locked. More of them.", "Odd words. 设备已被锁定。More of them."),
+        ("input.template: there is no template named x", "input.template: 没有名为 x 的模板"),
+        ("Run of nightly", "nightly 的运行"),
         ("three of four", "three of four"),
         ("A. " * 500, "A. " * 500),
         ("", ""),

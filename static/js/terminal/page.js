@@ -16,6 +16,7 @@ const LONG_PASTE_BYTES = 1000;
 const HYPERLINK = 8;
 
 const box = document.getElementById("terminal");
+Terminal.strings.promptLabel = gettext("Terminal input");
 const term = new Terminal({
   allowProposedApi: true, // For the widths of Unicode 11.
   cursorStyle: "bar", // A block would cover the first letter of a completion.
