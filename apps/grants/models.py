@@ -120,10 +120,10 @@ class TemplateSuggestion(models.Model):
 
 class PermissionRequest(models.Model):
     class State(models.TextChoices):
-        PENDING = "pending", "Waiting for a decision"
-        DECIDED = "decided", "Decided"
-        WITHDRAWN = "withdrawn", "Withdrawn"
-        EXPIRED = "expired", "Expired"
+        PENDING = "pending", _("Waiting for a decision")
+        DECIDED = "decided", _("Decided")
+        WITHDRAWN = "withdrawn", _("Withdrawn")
+        EXPIRED = "expired", _("Expired")
 
     id = id_field("req")
     org = models.ForeignKey(Organization, models.PROTECT)

@@ -1,7 +1,10 @@
-"""`lcxl backup` and `lcxl restore`. Nothing here loads Django's settings, which a restore must first redirect."""
+"""`lcxl backup` and `lcxl restore`. Importing this doesn't load Django's settings, which a restore must first redirect."""
 
 import argparse
+import signal
 from pathlib import Path
+
+import django
 
 
 def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
@@ -29,6 +32,8 @@ def _path(text: str) -> Path:
 
 
 def _backup(arguments: argparse.Namespace) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that an unfinished file is removed.
+    django.setup()
     from lcxl_site.backup.making import back_up
 
     back_up(arguments.file, force=arguments.force)

@@ -1,13 +1,11 @@
 """`lcxl backup`. It never migrates, so a new release can back up the data of an old one that is still running."""
 
 import contextlib
-import signal
 import sys
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-import django
 from django.conf import settings
 from django.core.management import CommandError
 from django.db import DatabaseError, connection, transaction
@@ -20,8 +18,6 @@ from lcxl_site.backup import archive, tables
 
 
 def back_up(path: Path, *, force: bool) -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the unfinished file is removed.
-    django.setup()
     try:
         if path.is_dir():
             path /= f"lcxl-{now():%Y%m%dT%H%M%SZ}.backup"

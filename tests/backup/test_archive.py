@@ -13,6 +13,7 @@ from django.db.models import JSONField, Value
 from apps.accounts.models import Membership, Organization
 from apps.actions.models import Action
 from apps.audit import trail
+from lcxl_site import key_digests
 from lcxl_site.backup import archive, making, tables
 from lcxl_site.backup.folder import DATABASE, Folder
 from tests.support.world import output, race, stored
@@ -69,6 +70,28 @@ def test_a_backup_that_fails_leaves_the_earlier_file_alone(world, tmp_path, monk
         making.write(path)
     assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [("backup", b"PK earlier")]
     assert connection.vendor != "sqlite" or not connection.connection.in_transaction
+
+
+def test_a_backup_replaces_only_a_backup_and_notices_other_keys(world, tmp_path, settings, capsys):
+    settings.CLUSTER = False
+    (notes := tmp_path / "notes").write_text("mine")
+    for force, words in ((False, "exists already"), (True, "is no backup")):
+        with pytest.raises(CommandError, match=words):
+            making.back_up(notes, force=force)
+    assert notes.read_text() == "mine"
+    with pytest.raises(CommandError, match="can't write"):
+        making.back_up(tmp_path / "missing" / "backup", force=False)
+
+    with connection.cursor() as cursor:
+        key_digests.prepare(cursor)
+        key_digests.record(cursor)
+        settings.SIGNING_SEED = bytes(32)
+        try:
+            making.back_up(tmp_path, force=False)
+        finally:
+            cursor.execute(f"DROP TABLE {key_digests.TABLE}")
+    assert "signing.key" in capsys.readouterr().err
+    assert len(list(tmp_path.glob("lcxl-*.backup"))) == 1
 
 
 def small(path, **changes):

@@ -56,7 +56,8 @@ def early_backup(path, *more_migrations):
 def test_a_manager_moves_to_postgresql_from_an_earlier_moment_and_nothing_runs_twice(fresh_manager, tmp_path):
     old, file, witness = fresh_manager, tmp_path / "backup", tmp_path / "witness"
     assert "newer LCXL Manager" in refused(old, "restore", early_backup(file, ("grants", "9999_next")))
-    done(old, "restore", early_backup(file))
+    assert "is whole" in done(old, "restore", "--check", early_backup(file))
+    done(old, "restore", file)
     assert rows(old.data, "SELECT number, author_id NOTNULL FROM grants_templateversion") == [(1, 1)]
     assert rows(old.data, "SELECT state, reason FROM schedules_task") == [("paused", "restored")]
     assert (old.data / "keys" / "signing.key").read_text() == KEY

@@ -158,6 +158,10 @@ def test_a_member_who_may_approve_decides_templates_in_the_inbox_and_nothing_els
     assert [f"approve-{action['id']}" in inbox for action in (template, free_form)] == [True, False]
     world.operator.approve(free_form, status=404)
     assert world.operator.approve(template)["state"] == "approved"
+    # What was decided while the page was open stays on it.
+    for since, stays in ((1, True), (10**12 * 9, False)):
+        page = world.operator.client.get(f"/orgs/{world.org}/approvals/?since={since}")
+        assert (f"card-{template['id']}" in page.content.decode()) is stays
     for name, listed in (("BOX", True), ("bo", True), ("other", False)):
         assert (
             "uptime" in words_of(world.owner.client.get(f"/orgs/{world.org}/actions/?device_name={name}"))

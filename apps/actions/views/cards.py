@@ -18,6 +18,7 @@ from apps.core.errors import Conflict
 from apps.devices.access import Right, rights_on
 from apps.fleet.access import visible_fleet_runs
 from apps.fleet.models import FleetRun
+from apps.grants.builtin_templates import BUILT_IN
 from apps.grants.policy import policy_of
 from apps.grants.suggestions import Command
 from apps.runs.access import visible_runs
@@ -52,6 +53,11 @@ class Card:
     cleared: bool = False
     other_obstacle: str = ""
     remedy: str | None = None
+
+    @property
+    def is_built_in(self) -> bool:
+        template = self.action.plan.template
+        return template is not None and BUILT_IN.get(template.name) == template
 
     @property
     def ran_after_backup(self) -> bool:

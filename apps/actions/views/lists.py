@@ -3,7 +3,8 @@
 from datetime import UTC, datetime
 from operator import itemgetter
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
+from django.db.models.functions import Coalesce
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.timezone import now
@@ -11,9 +12,12 @@ from django.utils.translation import gettext_lazy
 
 from apps.accounts.models import Organization
 from apps.actions.access import visible_actions
+from apps.actions.models import Action
 from apps.actions.states import State
 from apps.actions.views.cards import cards_of
 from apps.audit.actors import ActorKind
+from apps.audit.kinds import Kind
+from apps.audit.models import Event
 from apps.devices.access import visible_devices
 from apps.fleet.access import awaiting
 from apps.grants.access import visible_requests
@@ -26,6 +30,7 @@ from edge_agent.protocol.terms import OpClass
 
 _READS = Q(op__in=[name for name, operation in OPERATIONS.items() if operation.op_class is OpClass.READ])
 _KINDS = {"commands": ~_READS, "reads": _READS}
+_DECISIONS = (Kind.ACTION_APPROVED, Kind.ACTION_DENIED, Kind.ACTION_EXPIRED, Kind.ACTION_RECONCILED)
 _NAMES_OFFERED = 20
 _ASKERS = {
     ActorKind.USER: gettext_lazy("People"),
@@ -40,11 +45,15 @@ def approvals(request: PageRequest, org: Organization) -> HttpResponse:
     """What was decided while the page was open stays on it: its output shows, and no card slides under the pointer."""
     asked = queried(request).get("since", "")
     since = datetime.fromtimestamp(int(asked) / 1000, UTC) if asked.isdecimal() and len(asked) < 14 else now()
-    mine = inbox(request.actor, org.id).order_by("created_at")
-    decided = Q(approved_at__gte=since, approver__isnull=False) | Q(finding__created_at__gte=since)
+    # As an expression, or SQLite would walk the organization's whole history for the sake of its order.
+    mine = inbox(request.actor, org.id).order_by(Coalesce("created_at", "created_at").asc())
+    decided = Q(approved_at__gte=since, approver__isnull=False, fleet_run_id="") | Q(finding__created_at__gte=since)
     dropped = Q(state__in=(State.DENIED, State.EXPIRED), ended_at__gte=since)
-    waiting = list(mine.filter(NEEDS_A_PERSON)[: PAGE_SIZE + 1])
-    settled = mine.filter(decided | dropped).reverse()[:PAGE_SIZE]
+    waiting = list(mine.filter(NEEDS_A_PERSON, state__in=(State.PROPOSED, State.UNKNOWN))[: PAGE_SIZE + 1])
+    events = Event.objects.filter(org_id=org.id, at__gte=since, kind__in=_DECISIONS).order_by("-at")
+    touched = list(events.values_list("target_id", flat=True)[: 10 * PAGE_SIZE])
+    recent = Action.objects.filter(Exists(mine.filter(decided | dropped, pk=OuterRef("pk"))), pk__in=touched)
+    settled = recent.select_related("device", "approver", "finding").order_by("-created_at")[:PAGE_SIZE]
     # The later look wins where one was decided between the two queries.
     shown = {action.id: action for action in (*waiting[:PAGE_SIZE], *settled)}
     requests = visible_requests(request.actor).filter(Q(state="pending") | Q(closed_at__gte=since), org=org)
