@@ -1,4 +1,4 @@
-"""`lcxl backup` and `lcxl restore`. Importing this doesn't load Django's settings, which a restore must first redirect."""
+"""`lcxl backup` and `lcxl restore`. Importing this loads no settings, which a restore must first redirect."""
 
 import argparse
 import signal

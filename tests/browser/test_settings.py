@@ -48,7 +48,8 @@ def test_policy_templates_and_tokens(page, owner):
     page.get_by_label("Suggest only").check()
     page.get_by_label("Time to approve").fill("300")
     submit(page, "Save")
-    assert owner.get(f"orgs/{owner.org}/policy/") == {"mode": "suggest", "approval_ttl_s": 300, "version": 2}
+    saved = {"mode": "suggest", "approval_ttl_s": 300, "assistant_enabled": True, "version": 2}
+    assert owner.get(f"orgs/{owner.org}/policy/") == saved
 
     follow(page, "Templates")
     page.get_by_text("Add a template").click()
