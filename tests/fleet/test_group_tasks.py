@@ -9,7 +9,7 @@ from apps.devices.models import Device
 from apps.notifications.messages import of_notice
 from apps.runs.models import Notice
 from apps.runs.transfers import device_transferred
-from tests.support.browser import words_of
+from tests.browser.test_tasks_pages import post, shown
 from tests.support.fleet import (
     approve,
     devices,
@@ -48,8 +48,19 @@ def test_each_time_freezes_the_present_members_for_one_approval(world):
     assert table(world.owner, fleet_run) == ["succeeded", "succeeded", "skipped:requester_lacks_right"]
     assert state(world, run) == ("succeeded", "not_all_devices")
     for path in (f"/tasks/{task['id']}/", f"/tasks/{task['id']}/runs/{run['id']}/", f"/orgs/{world.org}/tasks/runs/"):
-        assert "Servers" in words_of(world.owner.send("GET", path))
+        assert "Servers" in shown(world.owner, path)
     assert len(next_occurrence(world, task, boxes)[1]["targets"]) == 4
+
+
+def test_the_form_offers_groups_and_their_limits(world):
+    group, address = group_of(world, [world.device]), f"/orgs/{world.org}/tasks/new/"
+    form = world.owner.send("GET", f"{address}?group={group.id}").content.decode()
+    assert f'<option value="{group.id}" selected>' in form
+    assert f'data-when="device: {group.id}"' in form
+    post(world.owner, address, name="Check", device=group.id, template="uptime", repeat="daily", time="03:00", canary=2)
+    (task,) = world.owner.get("tasks/")["results"]
+    assert (task["group"], task["rollout"]["canary"]) == (group.id, 2)
+    assert "Canary 2" in shown(world.owner, f"/tasks/{task['id']}/review/")
 
 
 def test_a_device_that_stays_away_does_not_hold_up_the_next_time(world):

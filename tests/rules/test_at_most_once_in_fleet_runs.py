@@ -37,3 +37,4 @@ def test_at_most_once_a_retry_needs_approval_and_takes_an_unknown_only_by_name(w
     assert [target["device"] for target in act(world.owner, "retry", run)["targets"]] == [away.id]
     named = act(world.owner, "retry", run, {"devices": [unknown.id]})
     assert [target["device"] for target in named["targets"]] == [unknown.id]
+    assert b"a second time" in world.owner.send("GET", f"/fleet-runs/{named['id']}/").content

@@ -5,6 +5,7 @@ from typing import Any
 from django.db.models import Case, Max, Min, QuerySet, When
 from django.http import HttpResponse
 
+from apps.actions.states import Reason as ActionReason
 from apps.core.errors import Invalid, parse
 from apps.devices.access import Right, rights_on
 from apps.fleet import decisions, outputs, proposing
@@ -30,6 +31,7 @@ def detail(request: PageRequest, fleet_run: FleetRun) -> HttpResponse:
         "run": run,
         "total": total,
         "tallies": tallies(run, counts),
+        "held_by_ceiling": targets.filter(reason=ActionReason.CEILING).exists(),
         "has_hidden": run.targets.count() > total,
         "limits": targets.aggregate(least=Min("timeout_s"), most=Max("timeout_s")),
         "tolerates_all": run.max_failures >= MAX_TARGETS,
@@ -48,6 +50,8 @@ def _review(request: PageRequest, run: FleetRun, targets: QuerySet[Target]) -> d
     held, needed = rights_on(request.actor, [target.device for target in listed]), right_to_approve(run)
     queued = [target for target in listed if target.state == TargetState.QUEUED]
     may_decide = any(needed in held[target.device_id] for target in queued)
+    before = Target.objects.filter(run__first_id=run.first_id, state=TargetState.UNKNOWN)
+    in_doubt = set(before.exclude(action__finding__happened=False).values_list("device", flat=True))
     runs_on, left_out = [], dict[str, list[Target]]()
     for target in listed:
         if target.state != TargetState.QUEUED:
@@ -60,6 +64,7 @@ def _review(request: PageRequest, run: FleetRun, targets: QuerySet[Target]) -> d
         "may_decide": may_decide,
         "may_stop": run.user_id == request.actor.id or any(Right.STOP in held[each.device_id] for each in queued),
         "count": len(runs_on),
+        "in_doubt": [target for target in runs_on if target.device_id in in_doubt],
         "online": [target for target in runs_on if target.device.online],
         "offline": [target for target in runs_on if not target.device.online],
         "beyond": left_out.pop(Reason.APPROVER_LACKS_RIGHT.value, []),

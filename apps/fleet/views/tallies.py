@@ -30,7 +30,9 @@ class Tally:
 
 def tallies(run: FleetRun, counts: dict[TargetState, int]) -> list[Tally]:
     found, before = [], 0
-    for state, count in counts.items():
+    # The bar fills from the left: successes, then the rest that were tried.
+    for state in sorted(counts, key=lambda state: (state is not TargetState.SUCCEEDED, state not in TONES)):
+        count = counts[state]
         if count:
             undecided = run.state == State.PROPOSED and state is TargetState.QUEUED
             found.append(
