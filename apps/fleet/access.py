@@ -13,13 +13,16 @@ from apps.actions import checks
 from apps.audit.actors import Actor
 from apps.core.errors import find
 from apps.devices.access import Capability, Right, devices_filter, shared_filter
+from apps.devices.models import Device
 from apps.fleet.models import FleetRun, Target
 from apps.fleet.states import State, TargetState
 from edge_agent.protocol.operations import EXEC, OPERATIONS
 
 
 def visible_targets(actor: Actor) -> QuerySet[Target]:
-    return Target.objects.filter(devices_filter(actor, through="device__"))
+    """By a subquery, since with a join SQLite starts from all of an organization's devices."""
+    devices = Device.objects.filter(devices_filter(actor), pk=OuterRef("device"), org=OuterRef("org"))
+    return Target.objects.filter(Exists(devices))
 
 
 def visible_fleet_runs(actor: Actor) -> QuerySet[FleetRun]:
@@ -40,7 +43,7 @@ def awaiting(actor: Actor, org_id: str) -> QuerySet[FleetRun]:
     if role in WORKERS:
         decided = Q(device__owner=actor.user_id) | shared_filter(actor, Capability.APPROVE, through="device__")
         targets = Target.objects.filter(decided, run=OuterRef("pk"), state=TargetState.QUEUED)
-        mine |= Q(op=EXEC.name) & Exists(targets)
+        mine |= Q(Exists(targets), op=EXEC.name)
     return FleetRun.objects.filter(mine, org=org_id, state=State.PROPOSED).order_by("created_at")
 
 

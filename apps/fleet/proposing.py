@@ -68,7 +68,7 @@ def propose(org: Organization, given: NewFleetRun, *, actor: Actor) -> FleetRun:
             run.group = find(visible_groups(actor).filter(org=org), given.group)
             run.group_name, devices = run.group.name, members(run.group)
         else:
-            devices = visible_devices(actor).filter(org=org, pk__in=given.devices)
+            devices = visible_devices(actor).filter(org=org, pk__in=given.devices or ())
             if devices.count() != len(given.devices or ()):
                 raise Missing
         return freeze(run, devices, given, actor=actor)
@@ -77,7 +77,7 @@ def propose(org: Organization, given: NewFleetRun, *, actor: Actor) -> FleetRun:
 def retry(earlier: FleetRun, given: Retry, *, actor: Actor) -> FleetRun:
     """A new run, with fresh plans and an approval of its own."""
     with trail.changing(earlier.org_id):
-        targets = visible_targets(actor).filter(run=earlier, device__org=earlier.org_id)
+        targets = visible_targets(actor).filter(run=earlier)
         if given.devices is None:
             targets = worth_retrying(earlier, targets)
             if not targets.exists():

@@ -6,6 +6,7 @@ from django.db import models
 from django.utils.formats import date_format
 from django.utils.timezone import now
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext
 
 from apps.accounts.models import Organization, User
 from apps.assistant.models import Conversation
@@ -147,7 +148,11 @@ class Task(models.Model):
             return str(self.Reason.DAMAGED.label)
         if self.at:
             local = self.at.astimezone(ZoneInfo(self.timezone))
-            values = {"date": date_format(local, "d M Y"), "time": f"{local:%H:%M}", "zone": self.timezone}
+            values = {
+                "date": date_format(local, pgettext("Django's date format", "d M Y")),
+                "time": f"{local:%H:%M}",
+                "zone": self.timezone,
+            }
             return _("Once, on %(date)s at %(time)s (%(zone)s)") % values
         return f"{timing.in_words(self.cron)} ({self.timezone})"
 

@@ -38,8 +38,10 @@ def filtered(request: PageRequest, rows: QuerySet[Row], **lookups: str) -> Query
 
 
 def filters(request: PageRequest, org: Organization) -> dict[str, Any]:
-    devices = visible_devices(request.actor).filter(org=org).order_by("name")
-    return {"org": org, "wanted": queried(request), "devices": devices.values_list("id", "name")}
+    """Offers only the devices that have a task, which among thousands are few."""
+    wanted, with_tasks = queried(request), Task.objects.filter(org=org).values("device")
+    devices = visible_devices(request.actor).filter(Q(pk__in=with_tasks) | Q(pk=wanted.get("device")), org=org)
+    return {"org": org, "wanted": wanted, "devices": devices.order_by("name").values_list("id", "name")}
 
 
 def with_strip_start(tasks: QuerySet[Task]) -> QuerySet[Task]:

@@ -10,6 +10,7 @@ from django.shortcuts import render
 from django.utils.formats import date_format
 from django.utils.timezone import now
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from apps.accounts.models import Organization
 from apps.assistant.access import visible_conversations
@@ -129,10 +130,11 @@ def times(request: PageRequest, org: Organization) -> HttpResponse:
 
 def next_times(task: Task) -> list[tuple[str, datetime | None]]:
     """Each as the clocks of the task's zone will show it, and as a moment if it is near enough to count down to."""
+    style = pgettext("Django's date format", "D d M Y, H:i")
     moments = task.times_after(now()) if task.schedule_is_readable else []
     return [
         (
-            date_format(moment.astimezone(ZoneInfo(task.timezone)), "D d M Y, H:i"),
+            date_format(moment.astimezone(ZoneInfo(task.timezone)), style),
             moment if moment - now() < _NEAR else None,
         )
         for moment in moments
