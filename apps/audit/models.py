@@ -65,12 +65,14 @@ class Event(models.Model):
         # The columns after `sequence` let any mix of filters be answered from one index, without reading rows.
         indexes = [
             models.Index(fields=["target_id"]),
-            models.Index(fields=["org_id", "device_id", "sequence"]),
+            models.Index(
+                fields=["org_id", "device_id", "sequence", "kind", "actor_kind", "user_id"], name="events_by_device"
+            ),
             models.Index(
                 fields=["org_id", "user_id", "sequence", "kind", "actor_kind", "device_id"], name="events_by_person"
             ),
             models.Index(fields=["org_id", "kind", "sequence", "actor_kind", "device_id"], name="events_by_kind"),
-            models.Index(fields=["org_id", "actor_kind", "sequence", "device_id"], name="events_by_actor"),
+            models.Index(fields=["org_id", "actor_kind", "sequence", "kind", "device_id"], name="events_by_actor"),
             models.Index(fields=["org_id", "at"], name="events_by_time"),
         ]
 

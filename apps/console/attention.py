@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Window
 from django.utils.timezone import now
 
 from apps.accounts.models import WORKERS
@@ -15,6 +15,7 @@ from apps.actions.models import Action
 from apps.actions.states import State
 from apps.assistant import budgets
 from apps.audit.actors import Actor
+from apps.console.indexes import Unindexed
 from apps.devices.access import Capability, Right, live_shares, owners_in_place, rights_on, visible_devices
 from apps.devices.models import Device
 from apps.fleet import states as fleet
@@ -27,6 +28,7 @@ from apps.schedules.access import visible_tasks
 from apps.schedules.models import Task
 
 SHOWN = 8
+_REPORTS = ("device__reported_facts", "device__reported_readiness", "device__reported_health")
 Item = TypeVar("Item")
 
 
@@ -76,11 +78,13 @@ class Attention:
 
 
 def _section(rows: QuerySet[Any]) -> Section[Any]:
-    return Section(rows.count(), list(rows[:SHOWN]))
+    first = list(rows.annotate(of_all=Window(Count("pk")))[:SHOWN])
+    return Section(first[0].of_all if first else 0, first)
 
 
 def attention(actor: Actor, org_id: str) -> Attention:
-    actions = visible_actions(actor).filter(org=org_id).select_related("user").defer("result").order_by("created_at")
+    actions = visible_actions(actor).filter(org=org_id).select_related("user").defer("result", *_REPORTS)
+    actions = actions.order_by(Unindexed("created_at"))
     proposed, unknown = _section(actions.filter(state=State.PROPOSED)), _section(actions.filter(UNRECONCILED))
     asked = _section(
         visible_requests(actor).filter(org=org_id, state=PermissionRequest.State.PENDING).order_by("created_at")
@@ -141,9 +145,9 @@ def _fleet_runs(actor: Actor, org_id: str) -> Section[Decision[FleetRun]]:
     """Of those who can decide, this names the owners of the devices that the viewer sees, or who asked for a read."""
     runs = visible_fleet_runs(actor).filter(org=org_id, state=fleet.State.PROPOSED).select_related("user")
     mine = Exists(awaiting(actor, org_id).filter(pk=OuterRef("pk")))
-    listed = list(runs.annotate(mine=mine).order_by("created_at")[:SHOWN])
+    listed = _section(runs.annotate(mine=mine).order_by(Unindexed("created_at")))
     targets = visible_targets(actor).filter(
-        run__in=listed,
+        run__in=listed.items,
         state=fleet.TargetState.QUEUED,
         device__owner__in=owners_in_place().filter(org=org_id).values("user"),
     )
@@ -152,6 +156,6 @@ def _fleet_runs(actor: Actor, org_id: str) -> Section[Decision[FleetRun]]:
         owners[run_id].append(email)
     found = [
         Decision(run, actor.is_person and run.mine, [run.user.email] if run.is_read else sorted(owners[run.id]))
-        for run in listed
+        for run in listed.items
     ]
-    return Section(runs.count(), found)
+    return Section(listed.count, found)

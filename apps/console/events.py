@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
-from django.db.models import CharField, Func, Q, QuerySet
+from django.db.models import Q, QuerySet
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -23,6 +23,7 @@ from apps.accounts.models import User
 from apps.audit.actors import Actor, ActorKind
 from apps.audit.kinds import AREAS, Kind, kinds_in
 from apps.audit.models import Chain, Event
+from apps.console.indexes import Unindexed
 from apps.core.ids import ID_PATTERN
 from apps.core.text import one_line
 from apps.devices.models import Device
@@ -89,46 +90,38 @@ class EventFilter(BaseModel):
         return self.model_dump(mode="json", include=set(EventFilter.model_fields) - {"tz"}, exclude_none=True)
 
 
-class _Unindexed(Func):
-    """A column that SQLite may not search by. It keeps no statistics, and would take any index that fits."""
-
-    template = "%(expressions)s"
-    output_field = CharField()
-
-    def as_sqlite(self, compiler: Any, connection: Any, **context: Any) -> Any:
-        return self.as_sql(compiler, connection, template="+%(expressions)s", **context)
-
-
 def search(actor: Actor, org_id: str, wanted: EventFilter) -> QuerySet[Event]:
     rows = access_audit(actor, org_id)
     if wanted.target or wanted.chain:
         rows = _for_targets(org_id)
     for place, (column, values) in enumerate(_conditions(org_id, wanted)):
         name = f"condition_{place}" if place else column
-        rows = (rows.alias(**{name: _Unindexed(column)}) if place else rows).filter(**{f"{name}__in": values})
-    return rows.filter(_between(org_id, wanted.since, wanted.until))
+        rows = (rows.alias(**{name: Unindexed(column)}) if place else rows).filter(**{f"{name}__in": values})
+    return rows.alias(time=Unindexed("at")).filter(_between(org_id, wanted.since, wanted.until))
 
 
 def _conditions(org_id: str, wanted: EventFilter) -> list[tuple[str, Any]]:
-    """Columns and their values. The first one's index holds the columns of all that follow it."""
+    """Columns and their values, the likely narrowest first. Its index is the one that is searched."""
     devices = Device.objects.filter(org=org_id).values_list("pk", flat=True)
     found: list[tuple[str, Any]] = []
     if wanted.target:
         found.append(("target_id", [wanted.target]))
     if wanted.chain:
         found.append(("target_id", _chain_targets(org_id, wanted.chain)))
-    if wanted.person:
-        found.append(("user_id", [_user_id(wanted.person)]))
-    if wanted.kind:
-        found.append(("kind", kinds_in(wanted.kind) if wanted.kind in AREAS else [wanted.kind]))
-    if wanted.by:
-        found.append(("actor_kind", [wanted.by]))
     if wanted.device:
         found.append(("device_id", [wanted.device]))
     if wanted.device_name:
         found.append(("device_id", list(devices.filter(name__iexact=wanted.device_name)) or ["-"]))
+    if wanted.person:
+        found.append(("user_id", [_user_id(wanted.person)]))
+    if wanted.kind in Kind.values:
+        found.append(("kind", [wanted.kind]))
+    if wanted.by:
+        found.append(("actor_kind", [wanted.by]))
     if wanted.group:
         found.append(("device_id", devices.filter(groups=wanted.group)))
+    if wanted.kind in AREAS:
+        found.append(("kind", kinds_in(wanted.kind)))
     return found
 
 
@@ -146,16 +139,16 @@ def _between(org_id: str, since: datetime | None, until: datetime | None) -> Q:
     slip = timedelta(seconds=1 + (Chain.objects.filter(pk=org_id).values_list("slip_s", flat=True).first() or 0))
     positions, found = Event.objects.filter(org_id=org_id).values_list("sequence", flat=True), Q()
     if since:
-        found &= Q(at__gte=since, sequence__gt=positions.filter(at__lt=since - slip).order_by("-at").first() or 0)
+        found &= Q(time__gte=since, sequence__gt=positions.filter(at__lt=since - slip).order_by("-at").first() or 0)
     if until:
         beyond = positions.filter(at__gt=until + slip).order_by("at").first()
-        found &= Q(at__lt=until, sequence__lt=beyond) if beyond else Q(at__lt=until)
+        found &= Q(time__lt=until, sequence__lt=beyond) if beyond else Q(time__lt=until)
     return found
 
 
 def _for_targets(org_id: str) -> QuerySet[Event]:
     """The organization's events, to be searched by the index of targets: the one that leaves the organization out."""
-    return Event.objects.alias(within=_Unindexed("org_id")).filter(within=org_id)
+    return Event.objects.alias(within=Unindexed("org_id")).filter(within=org_id)
 
 
 def events_of(org_id: str, targets: list[str]) -> QuerySet[Event]:

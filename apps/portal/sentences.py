@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from django.db.models import Exists, OuterRef, QuerySet
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
@@ -18,7 +19,8 @@ from apps.audit.models import Event
 from apps.console.chains import CHAINED
 from apps.core.ids import ID_PATTERN
 from apps.core.language import translated
-from apps.devices.access import visible_devices, visible_groups
+from apps.devices.access import visible_devices
+from apps.devices.models import Group
 from apps.fleet.access import visible_fleet_runs
 from apps.fleet.models import FleetRun
 from apps.portal.event_details import described
@@ -213,7 +215,8 @@ class Told:
 def tell(actor: Actor, org_id: str, events: Sequence[Event], *, chain: str = "") -> list[Told]:
     """In the same few queries however many there are. A name is a link only where this viewer can follow it.
 
-    `chain` is the id of the target whose chain is being shown, which need not link to itself.
+    For a caller that has checked that the viewer may read these events. `chain` is the id of the target whose chain is
+    being shown, which need not link to itself.
     """
     ids = {org_id}
     for event in events:
@@ -235,18 +238,24 @@ def _known(actor: Actor, org_id: str, ids: set[str]) -> tuple[dict[str, str], di
     def of(prefix: str) -> list[str]:
         return [prefix, *(pk for pk in ids if pk.startswith(prefix))]
 
-    devices = visible_devices(actor).filter(pk__in=of("dev_")).values_list("pk", "name", "org")
-    names = {pk: name for pk, name, org in devices if org == org_id}
+    devices = _among(visible_devices(actor).filter(org=org_id), of("dev_"))
+    names = dict(devices.values_list("pk", "name"))
     links = {pk: reverse("device", args=[pk]) for pk in names}
     names |= dict(Membership.objects.filter(org=org_id, user__in=of("usr_")).values_list("user", "user__email"))
-    names |= dict(visible_groups(actor).filter(org=org_id, pk__in=of("grp_")).values_list("pk", "name"))
-    for pk in visible_actions(actor).filter(pk__in=of("act_")).values_list("pk", flat=True):
+    names |= dict(Group.objects.filter(org=org_id, pk__in=of("grp_")).values_list("pk", "name"))
+    for pk in _among(visible_actions(actor), of("act_")).values_list("pk", flat=True):
         links[pk] = reverse("action", args=[pk])
-    for pk, task in visible_runs(actor).filter(pk__in=of("run_")).values_list("pk", "task"):
+    for pk, task in _among(visible_runs(actor), of("run_")).values_list("pk", "task"):
         links[pk] = reverse("task-run", args=[task, pk])
-    for pk in visible_fleet_runs(actor).filter(pk__in=of("fleet_")).values_list("pk", flat=True):
+    for pk in _among(visible_fleet_runs(actor), of("fleet_")).values_list("pk", flat=True):
         links[pk] = FleetRun(pk=pk).path
     return names, links
+
+
+def _among(visible: QuerySet[Any], ids: list[str]) -> QuerySet[Any]:
+    """Found by id and then tested. Given both at once, SQLite would walk through the whole organization's."""
+    rows: QuerySet[Any] = visible.model.objects.filter(Exists(visible.filter(pk=OuterRef("pk"))), pk__in=ids)
+    return rows
 
 
 def _sentence(event: Event, names: dict[str, str], links: dict[str, str]) -> SafeString:

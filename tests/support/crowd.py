@@ -190,7 +190,7 @@ class Crowd:
                 Page("actions", f"{who}, state", caller, f"{base}/actions/?state=proposed", "Template uptime"),
                 Page("tasks", who, caller, f"{base}/tasks/", "host-0"),
                 Page("fleet runs", who, caller, f"{base}/fleet-runs/", "uptime"),
-                Page("fleet runs", f"{who}, the largest", caller, self.largest_run.path, "host-0"),
+                Page("fleet review", who, caller, self.largest_run.path, "host-0"),
             ]
         found += [
             Page("actions", "admin, device", self.admin, f"{base}/actions/?device={device.id}", "Free-form"),
@@ -209,6 +209,7 @@ class Crowd:
             ("small group", f"group={self.groups[1].id}", "host-0"),
             ("kind", f"kind={Kind.ACTION_APPROVED}", "approved"),
             ("area", "kind=actions", "host-0"),
+            ("rare area", "kind=connections", nothing),
             ("rare kind", f"kind={Kind.DEVICE_PANIC}", nothing),
             ("rare actor", "by=guest", nothing),
             ("one day", f"since={day}&until={day}", "host-0"),
@@ -216,6 +217,7 @@ class Crowd:
             ("person, rare kind", f"person={owner}&kind={Kind.ACTION_SUCCEEDED}", nothing),
             ("area, device", f"kind=actions&device={early.device_id}", name),
             ("area, rare actor", "kind=actions&by=guest", nothing),
+            ("rare area, group", f"kind=connections&group={self.groups[0].id}", nothing),
             ("group, person, since", f"group={self.groups[0].id}&person={owner}&since={day}", "host-0"),
         ]:
             found.append(Page("audit", label, self.admin, f"{base}/audit/?{query}", shows))
