@@ -23,7 +23,7 @@ from apps.accounts.models import User
 from apps.audit.actors import Actor, ActorKind
 from apps.audit.kinds import AREAS, Kind, kinds_in
 from apps.audit.models import Chain, Event
-from apps.console.indexes import Unindexed
+from apps.console.indexes import Unindexed, by_index
 from apps.core.ids import ID_PATTERN
 from apps.core.text import one_line
 from apps.devices.models import Device
@@ -92,11 +92,8 @@ class EventFilter(BaseModel):
 
 def search(actor: Actor, org_id: str, wanted: EventFilter) -> QuerySet[Event]:
     rows = access_audit(actor, org_id)
-    if wanted.target or wanted.chain:
-        rows = _for_targets(org_id)
-    for place, (column, values) in enumerate(_conditions(org_id, wanted)):
-        name = f"condition_{place}" if place else column
-        rows = (rows.alias(**{name: Unindexed(column)}) if place else rows).filter(**{f"{name}__in": values})
+    if conditions := _conditions(org_id, wanted):
+        rows = by_index(rows, conditions[0][0]).filter(*(Q((f"{column}__in", values)) for column, values in conditions))
     return rows.alias(time=Unindexed("at")).filter(_between(org_id, wanted.since, wanted.until))
 
 
@@ -146,14 +143,9 @@ def _between(org_id: str, since: datetime | None, until: datetime | None) -> Q:
     return found
 
 
-def _for_targets(org_id: str) -> QuerySet[Event]:
-    """The organization's events, to be searched by the index of targets: the one that leaves the organization out."""
-    return Event.objects.alias(within=Unindexed("org_id")).filter(within=org_id)
-
-
 def events_of(org_id: str, targets: list[str]) -> QuerySet[Event]:
     """For a caller that has checked access."""
-    return _for_targets(org_id).filter(target_id__in=targets).order_by("sequence")
+    return by_index(Event.objects.filter(org_id=org_id, target_id__in=targets), "target_id").order_by("sequence")
 
 
 def parent_of(first: Event) -> str:
@@ -171,7 +163,7 @@ def parts_of(org_id: str, parent: str) -> QuerySet[Event]:
     # A guided run goes on after its ending when it gets another message.
     if last.kind in (Kind.FLEET_RUN_ENDED, Kind.RUN_ENDED) and first.details.get("trigger") != "guided":
         rows = rows.filter(sequence__lt=last.sequence)
-    return rows.filter(**{f"details__{detail}": parent})
+    return by_index(rows, "kind").filter(**{f"details__{detail}": parent})
 
 
 def _chain_targets(org_id: str, target: str) -> Any:

@@ -115,7 +115,7 @@ def described(event: Event, names: Mapping[str, str]) -> dict[str, tuple[str, st
     found = {}
     for name, value in event.details.items():
         if name not in _UNSAID and (text := _value(name, value, names, event)):
-            found[name] = (str(_LABELS.get(name) or words(name)), text)
+            found[name] = (str(_LABELS.get(name) or translated(words(name))), text)
     return found
 
 

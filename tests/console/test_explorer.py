@@ -159,6 +159,24 @@ def test_a_runs_chain_holds_its_actions_and_no_others(world):
     assert "Its actions Template uptime succeeded on box" in shown
 
 
+def test_a_fleet_runs_chain_accounts_for_each_device_and_for_no_other_run(world):
+    devices = [world.device, world.owner.add_device("other")]
+    body = {"devices": [device.id for device in devices], "op": "exec", "input": {"template": "uptime"}, "canary": 0}
+    runs = [world.owner.post(f"orgs/{world.org}/fleet-runs/", body | {"max_failures": 5}) for _ in range(2)]
+    for run in runs[::-1]:
+        world.owner.post(f"fleet-runs/{run['id']}/approve/", {"digest": run["digest"]})
+        world.work()
+        for device, outcome in zip(devices, ("succeeded", "failed"), strict=True):
+            device.link.serve(output(), outcome)
+        world.work()
+    auditor = world.add_member("auditor@example.com", Role.AUDITOR)
+    shown = words_of(auditor.send("GET", f"/orgs/{world.org}/audit/chain/?of={runs[0]['id']}"))
+    assert "Decision owner@example.com approved Fleet run of uptime" in shown
+    assert (shown.count("succeeded on box"), shown.count("failed on other")) == (1, 1)
+    first, second = (set(found(auditor, chain=run["id"])) for run in runs)
+    assert (len(first), first & second) == (len(second), set())
+
+
 def test_json_lines_are_whole_verifiable_and_audited(world, monkeypatch):
     monkeypatch.setattr(exports, "BATCH", 3)
     world.owner.start(world.owner.add_device("Büro 东京"))
