@@ -22,7 +22,10 @@ _OF_TEMPLATE = Q(op="exec", frozen_plan__basis="template")
 
 def visible_actions(actor: Actor) -> QuerySet[Action]:
     shared, own = partial(shared_filter, actor, through="device__"), Q(user=actor.user_id)
-    by_share = (own & shared()) | (_OF_TEMPLATE & shared(Capability.CONTROL, Capability.APPROVE))
+
+    def by_share() -> Q:
+        return (own & shared()) | (_OF_TEMPLATE & shared(Capability.CONTROL, Capability.APPROVE))
+
     not_private = Q(device__owner=actor.user_id) | ~Q(op__in=_ON_FILES) | (own & shared(Capability.FILES))
     rows = Action.objects.filter(overseen_filter(actor, through="device__", also=by_share), not_private)
     return rows.select_related("device", "approver", "finding")

@@ -52,10 +52,7 @@ def _catalog(language: str) -> tuple[set[str], list[_Pattern]]:
         pieces = [piece.replace("%%", "%") for piece in parts[::2]]
         if len(parts) == 1:
             whole.add(english)
-        elif (
-            "%" not in "".join(parts[::2]).replace("%%", "")
-            and len("".join(pieces)) >= _FEWEST_CHARACTERS
-        ):
+        elif "%" not in "".join(parts[::2]).replace("%%", "") and len("".join(pieces)) >= _FEWEST_CHARACTERS:
             patterns.append(_Pattern(pieces, parts[1::2], translated))
     return whole - {""}, sorted(patterns, key=lambda pattern: -len("".join(pattern.pieces)))
 

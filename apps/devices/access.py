@@ -1,9 +1,10 @@
 """Who may see a device, and what each may do with it."""
 
-from collections.abc import Collection, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from enum import StrEnum
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils.timezone import now
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -112,47 +113,50 @@ def live_shares() -> QuerySet[Share]:
     )
 
 
-def _reach(shares: QuerySet[Share], only: Collection[str] | None, *columns: str) -> list[QuerySet[Share, object]]:
-    """The devices that the shares cover now: those named, and those in a group."""
-    found: list[QuerySet[Share, object]] = []
-    for path in ("device", "group__devices"):
-        wanted: dict[str, object] = {f"{path}__owner": F("owner"), f"{path}__org": F("org")}
-        if only is not None:
-            wanted[f"{path}__in"] = only
-        found.append(shares.filter(**wanted).values_list(path, *columns))
+def shared_filter(actor: Actor, *capabilities: Capability, through: str = "") -> Q:
+    """Matches the devices that are shared with the actor, with any of these capabilities if some are named."""
+    # A member has few shares, but they may cover thousands of devices, which no statement should have to list.
+    places: dict[tuple[str, str], tuple[list[str], list[str]]] = {}
+    for share, role in _held_shares(actor):
+        if (role in WORKERS and set(share.allows) & set(capabilities)) or (role in _ROLE_CEILINGS and not capabilities):
+            devices, groups = places.setdefault((share.org_id, share.owner_id), ([], []))
+            (devices if share.device_id else groups).append(share.device_id or share.group_id or "")
+    found = Q(pk__in=[])
+    for (org_id, owner_id), (devices, groups) in places.items():
+        grouped = Group.devices.through.objects.filter(device=OuterRef(f"{through}pk"), group__in=groups)
+        covered = Q(**{f"{through}pk__in": devices}) | Q(Exists(grouped))
+        found |= Q(**{f"{through}org": org_id, f"{through}owner": owner_id}) & covered
     return found
 
 
-def shared_filter(actor: Actor, *capabilities: Capability, through: str = "") -> Q:
-    """Matches the devices that are shared with the actor, with any of these capabilities if some are named."""
-    shares = live_shares().filter(member__user=actor.user_id or "", member__role__in=(*WORKERS, Role.VIEWER))
-    if capabilities:
-        allowing = Q(*(("capabilities__contains", name) for name in capabilities), _connector=Q.OR)
-        shares = shares.filter(allowing, member__role__in=WORKERS)
-    named, grouped = _reach(shares, None)
-    return Q(**{f"{through}pk__in": named}) | Q(**{f"{through}pk__in": grouped})
+def _held_shares(actor: Actor) -> list[tuple[Share, Role]]:
+    shares = live_shares().filter(member__user=actor.user_id or "").annotate(role=F("member__role"))
+    return [(share, Role(share.role)) for share in shares]
 
 
-def _filter(actor: Actor, sees_all: Collection[Role], through: str, also: Q | None) -> Q:
+def _filter(actor: Actor, sees_all: Collection[Role], through: str, also: Callable[[], Q]) -> Q:
     held = roles(actor)
     found = Q(org__in=held, **{f"{through}org__in": held}) if through else Q(org__in=held)
     whole = _orgs(held, sees_all)
     if len(whole) == len(held):
         return found
-    theirs = Q(org__in=_orgs(held, WORKERS), **{f"{through}owner": actor.user_id}) | (also or Q())
+    theirs = Q(org__in=_orgs(held, WORKERS), **{f"{through}owner": actor.user_id}) | also()
     if through:  # What a device did for another organization stays there.
         theirs &= Q(org=F(f"{through}org"))
     return found & (Q(org__in=whole) | theirs)
 
 
-def overseen_filter(actor: Actor, *, through: str = "", also: Q | None = None) -> Q:
-    """Matches the devices that the actor owns or administers, or an organization's rows on them, as by `device__`."""
+def overseen_filter(actor: Actor, *, through: str = "", also: Callable[[], Q] = Q) -> Q:
+    """Matches the devices that the actor owns or administers, or an organization's rows on them, as by `device__`.
+
+    `also` gives what else to match. It is not called for an admin, who needs nothing more.
+    """
     return _filter(actor, ADMINS, through, also)
 
 
 def devices_filter(actor: Actor, *, through: str = "") -> Q:
     """Also matches those that are shared with the actor."""
-    return overseen_filter(actor, through=through, also=shared_filter(actor, through=through))
+    return overseen_filter(actor, through=through, also=lambda: shared_filter(actor, through=through))
 
 
 def private_filter(actor: Actor) -> Q:
@@ -169,7 +173,7 @@ def since_transfer(actor: Actor) -> Q:
 
 def visible_devices(actor: Actor) -> QuerySet[Device]:
     """Revoked ones too, since their history stays. Viewers and auditors see that each exists, and how it is."""
-    return Device.objects.filter(_filter(actor, (*ADMINS, Role.VIEWER, Role.AUDITOR), "", shared_filter(actor)))
+    return Device.objects.filter(_filter(actor, (*ADMINS, Role.VIEWER, Role.AUDITOR), "", lambda: shared_filter(actor)))
 
 
 def access_device(actor: Actor, device_id: str) -> Device:
@@ -185,6 +189,22 @@ def access_group(actor: Actor, group_id: str) -> Group:
     return find(visible_groups(actor), group_id)
 
 
+def _covering(actor: Actor, devices: list[Device]) -> Iterator[tuple[str, Share]]:
+    """Each of the actor's shares, with the id of each of these devices that it covers."""
+    shares = [share for share, _role in _held_shares(actor)] if devices else []
+    groups = Group.devices.through.objects.filter(
+        group__in=[share.group_id for share in shares if share.group_id], device__in=[device.id for device in devices]
+    )
+    by_place = defaultdict(list)
+    for share in shares:
+        by_place[share.device_id or share.group_id].append(share)
+    by_id = {device.id: device for device in devices}
+    for pk, place in (*((pk, pk) for pk in by_id), *groups.values_list("device", "group")):
+        for share in by_place[place]:
+            if (share.org_id, share.owner_id) == (by_id[pk].org_id, by_id[pk].owner_id):
+                yield pk, share
+
+
 def rights_on(actor: Actor, devices: Iterable[Device]) -> dict[str, frozenset[Right]]:
     """By device id, in the same few queries however many there are."""
     by_id, held = {device.id: device for device in devices}, roles(actor)
@@ -192,11 +212,9 @@ def rights_on(actor: Actor, devices: Iterable[Device]) -> dict[str, frozenset[Ri
     if actor.surface in _WITHOUT_FREE_FORM:
         ceiling -= {Right.FREE_FORM}
     given = {pk: set(_OF_ADMINS if held.get(device.org_id) in ADMINS else ()) for pk, device in by_id.items()}
-    others = [pk for pk, device in by_id.items() if device.owner_id != actor.user_id and device.org_id in held]
-    if others:
-        named, grouped = _reach(live_shares().filter(member__user=actor.user_id or ""), others, "capabilities")
-        for pk, capabilities in named.union(grouped):  # type: ignore[misc]
-            given[pk].update(*(_OF_SHARES[name] for name in capabilities.split()))  # type: ignore[has-type]
+    others = [device for device in by_id.values() if device.owner_id != actor.user_id and device.org_id in held]
+    for pk, share in _covering(actor, others):
+        given[pk].update(*(_OF_SHARES[name] for name in share.allows))
     return {
         pk: ceiling
         & _ROLE_CEILINGS.get(held.get(device.org_id), frozenset())

@@ -29,7 +29,10 @@ def visible_grants(actor: Actor) -> QuerySet[Grant]:
         & Q(policy_version=Coalesce("org__policy__version", Value(1), output_field=IntegerField()))
         & (Q(expires_at=None) | Q(expires_at__gt=now()))
     )
-    asked_for = Q(request__owner=actor.user_id) & shared_filter(actor, Capability.ASSISTANT, through="device__")
+
+    def asked_for() -> Q:
+        return Q(request__owner=actor.user_id) & shared_filter(actor, Capability.ASSISTANT, through="device__")
+
     rows = Grant.objects.filter(overseen_filter(actor, through="device__", also=asked_for))
     return rows.annotate(live=live).select_related("device")
 
