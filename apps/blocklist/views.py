@@ -19,11 +19,12 @@ def listing(request: PageRequest, org: Organization) -> HttpResponse:
         made_once(request, given.as_json(), lambda: rules.add_rule(org, given, actor=request.actor).id)
         return stay(request, "blocklist", org.id, saying=_("The rule was added."))
     spread = sync.spread(org.id)
+    without = sync.without_the_rules(org.id).order_by("name")
     context = {
         "org": org,
         "rules": rows.select_related("created_by"),
         "spread": spread,
-        "without": sync.without_the_rules(org.id).order_by("name")[:LISTED_DEVICES],
+        "without": without[:LISTED_DEVICES] if spread.current < spread.devices else [],
         "unlisted": max(0, spread.devices - spread.current - LISTED_DEVICES),
         "built_in": [text for text in scope.EXPLANATIONS.values() if text.endswith(".")],
     }

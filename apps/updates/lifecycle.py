@@ -7,7 +7,7 @@ waiting ─► installing ─► updated | refused | rolled_back | failed
 
 from datetime import timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils.timezone import now
 
 from apps.accounts.access import access_org, require_admin, require_admin_in_person
@@ -66,16 +66,11 @@ def request_update(device: Device, *, actor: Actor) -> Update:
         return _open(device, actor)
 
 
-def updatable(census: versions.Census) -> QuerySet[Device]:
-    willing = census.agents.filter(census.is_outdated, Q(willingness=Willingness.ALLOW), panic_at=None)
-    return willing.exclude(pk__in=Update.objects.filter(state__in=OPEN).values("device"))
-
-
 def request_all(org: Organization, *, actor: Actor) -> list[Update]:
-    """For the outdated devices that allow it. Those that are online come first."""
+    """For the outdated devices that allow it. Those seen last come first."""
     with trail.changing(org.id):
         require_admin_in_person(actor, org.id, "update agents")
-        devices = updatable(versions.Census(org.id)).order_by("-last_seen_at")[:MAX_AT_ONCE]
+        devices = versions.Census(org.id).updatable_devices().order_by("-last_seen_at")[:MAX_AT_ONCE]
         return [_open(device, actor) for device in devices]
 
 

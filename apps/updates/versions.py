@@ -8,7 +8,7 @@ from django.db.models.functions import Coalesce
 
 from apps.devices import agent_wheel
 from apps.devices.models import Device
-from apps.updates.models import Update
+from apps.updates.models import OPEN, Update
 from edge_agent.protocol import RELEASE
 from edge_agent.protocol.upkeep import Willingness, release_order
 
@@ -57,21 +57,27 @@ class Census:
 
     def __init__(self, org_id: str) -> None:
         self.agents = agents(org_id)
-        kinds = self.agents.values_list(F("release"), F("build"), F("willingness")).annotate(Count("pk")).order_by()
-        self.total = self.outdated = self.willing = 0
-        for release, build, willingness, count in kinds:
+        self._is_free = Q(panic_at=None) & ~Q(pk__in=Update.objects.filter(state__in=OPEN).values("device"))
+        kinds = self.agents.values_list(F("release"), F("build"), F("willingness")).order_by()
+        kinds = kinds.annotate(count=Count("pk"), free=Count("pk", filter=self._is_free))
+        self.total = self.outdated = self.updatable = 0
+        for release, build, willingness, count, free in kinds:
             self.total += count
             if _standing(release, build, willingness) is Standing.OUTDATED:
                 self.outdated += count
-                self.willing += count * (willingness == Willingness.ALLOW)
+                self.updatable += free * (willingness == Willingness.ALLOW)
         order = {release: release_order(release) for release, *_ in kinds if release}
         older = [release for release, numbers in order.items() if numbers < release_order(RELEASE)]
         same = [release for release, numbers in order.items() if numbers == release_order(RELEASE)]
         other_build = Q(willingness="") | ~Q(build__in=("", agent_wheel.sha256()))
-        self.is_outdated = Q(release__in=older) | (Q(release__in=same) & other_build)
+        self._is_outdated = Q(release__in=older) | (Q(release__in=same) & other_build)
 
     def outdated_first(self) -> QuerySet[Device]:
-        return self.agents.order_by(Case(When(self.is_outdated, then=0), default=1), "name", "created_at")
+        first = [Case(When(self._is_outdated, then=0), default=1)] if 0 < self.outdated < self.total else []
+        return self.agents.order_by(*first, "name", "created_at")
+
+    def updatable_devices(self) -> QuerySet[Device]:
+        return self.agents.filter(self._is_outdated, self._is_free, Q(willingness=Willingness.ALLOW))
 
 
 def last_updates(devices: list[Device]) -> dict[str, Update]:

@@ -25,7 +25,7 @@ def agents(request: PageRequest, org: Organization) -> HttpResponse:
         "release": RELEASE,
         "build": agent_wheel.sha256(),
         "census": census,
-        "updatable": min(lifecycle.updatable(census).count() if census.willing else 0, lifecycle.MAX_AT_ONCE),
+        "updatable": min(census.updatable, lifecycle.MAX_AT_ONCE),
         "page": listed,
         "agents": showing.agents(listed.rows),
         "is_admin": True,

@@ -69,6 +69,7 @@ def test_who_may_ask_and_for_which_devices(world):
     (update_id,) = world.admin.post(f"orgs/{world.org}/agent-updates/", status=201)["updates"]
     assert owner.get(f"orgs/{world.org}/agent-updates/{update_id}/")["device"] == willing.id
     assert owner.post(f"orgs/{world.org}/agent-updates/")["updates"] == []
+    assert "Update 1 agent" not in words_of(owner.client.get(page))
     ask(owner, willing, 409, code="under_way")
     ask(owner, denying)
     assert offers(refused["unsupported"][0]) == []
