@@ -67,6 +67,7 @@ def test_sealed_plan_the_device_applies_the_blocklist_itself(manager, link):
         clock_ms=0,
         ledger=link.hello.ledger,
         policy=Policy(Config(ceiling=Mode.CONFIRM), locked=False),
+        rules=[],
         shells=link.readiness.shells,
         commands_running=0,
         reads_running=0,
