@@ -9,8 +9,8 @@ from django.db.models import QuerySet
 from pydantic import AnyHttpUrl, BeforeValidator, Field, UrlConstraints, model_validator
 
 from apps.accounts.access import access_org, require_admin, require_admin_in_person
+from apps.accounts.addresses import Email
 from apps.accounts.models import Organization
-from apps.accounts.organizations import Email
 from apps.audit import trail
 from apps.audit.actors import Actor
 from apps.audit.kinds import Kind
