@@ -31,7 +31,7 @@ def test_a_guest_watches_types_and_downloads_until_an_admin_revokes_the_code(sce
     (scene.shelf / "notes.txt").write_text("for the guest")
     with window(scene.browser, scene.manager) as host, window(scene.browser, scene.manager) as guest:
         share_session(host, scene.owner)
-        host.goto(f"/devices/{scene.device.id}/support-codes/")
+        host.goto(f"/devices/{scene.device.id}/access/")
         host.get_by_label("Use the terminal").check()
         host.get_by_label("Transfer files").check()
         button(host, "Make a code").click()
