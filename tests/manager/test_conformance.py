@@ -15,6 +15,7 @@ import requests
 import schemathesis
 from django.core.cache import cache
 from django.db import transaction
+from django.utils.timezone import now
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 from hypothesis.errors import Unsatisfiable
@@ -39,8 +40,9 @@ PINNED = "http://127.0.0.1:9/"
 
 
 @pytest.fixture
-def tenant(world, model):
+def tenant(world, model, time_machine):
     """Real values, by the name of a path's parameter, a query's or a body's field."""
+    time_machine.move_to(now(), tick=False)  # So that the device stays online, however long this takes.
     ids = populate(world.owner, model)
     operators.set_operator(world.owner.user, True)
     values = ids | {name.removesuffix("_id"): each for name, each in ids.items()}
@@ -120,7 +122,9 @@ def test_no_generated_request_gets_a_500_or_a_reply_outside_the_schema(world, te
             except FailureGroup as found:
                 cause, sent = found.exceptions[0], response.request
                 fault = f"{sent.method} {sent.path_url[:300]} {(sent.body or b'')[:600]} gave {response.status_code}"
-                faults.setdefault((operation.label, cause.title), f"{fault}: {cause.title}: {cause.message[:600]}")
+                if (kind := (operation.label, cause.title)) not in faults:
+                    faults[kind] = f"{fault}: {cause.title}: {cause.message[:600]}"
+                    print(faults[kind], flush=True)  # At once, for a campaign that is cut short.
 
         attempt()
 
