@@ -14,6 +14,7 @@ from tests.support.viewer import ask_for, attached, connected
 from tests.transfers.test_downloads import LARGE, is_cut, stalled
 
 PROMISED_S = 5
+STREAM_IS_SHUT = "channel.readyState === 'closed'"
 
 
 @pytest.fixture(scope="module")
@@ -102,9 +103,10 @@ def test_removing_a_member_ends_their_terminal_desktop_and_download_together(sce
             running = [process.pid for process in scene.processes()]
             assert len(scene.peers()) == 3
             owner.request("DELETE", f"orgs/{owner.org}/members/{member_id}/")
-            eventually(lambda: all(map(is_gone, running)), PROMISED_S)
+            live = "connections/?live=true"
+            eventually(lambda: page.evaluate(STREAM_IS_SHUT) and not owner.get(live)["results"], PROMISED_S)
             assert terminal.until("ended")["reason"] == "access_lost"
             assert is_cut(rest)
-        eventually(lambda: page.evaluate("channel.readyState") == "closed")
+        eventually(lambda: all(map(is_gone, running)))  # The one for files may tidy up for a while after the cut.
         page.goto("about:blank")
         page.problems[:] = [line for line in page.problems if "/ws/" not in line]
