@@ -1,28 +1,38 @@
-"""Who may see a fleet run: whoever asked for it, and whoever may see the history of one of its devices.
+"""Who may see a fleet run: whoever asked for it, and whoever may see one of its targets.
 
-Each sees only the targets on such devices, and every count is made of those alone.
+A target is seen as its action is: by the device's owner and admins; with a share, in one's own runs; with "control" or
+"approve", in every run of a template. Every count is made of the targets that one sees.
 """
 
 from collections.abc import Iterable
+from functools import partial
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from apps.accounts.access import roles
-from apps.accounts.models import WORKERS
+from apps.accounts.models import ADMINS, WORKERS
 from apps.actions import checks
 from apps.audit.actors import Actor
 from apps.core.errors import find
-from apps.devices.access import Capability, Right, devices_filter, shared_filter
+from apps.devices.access import Capability, Right, devices_filter, overseen_filter, shared_filter
 from apps.devices.models import Device
 from apps.fleet.models import FleetRun, Target
 from apps.fleet.states import State, TargetState
 from edge_agent.protocol.operations import EXEC, OPERATIONS
 
 
-def visible_targets(actor: Actor) -> QuerySet[Target]:
+def _on(devices: Q) -> Q:
     """By a subquery, since with a join SQLite starts from all of an organization's devices."""
-    devices = Device.objects.filter(devices_filter(actor), pk=OuterRef("device"), org=OuterRef("org"))
-    return Target.objects.filter(Exists(devices))
+    return Q(Exists(Device.objects.filter(devices, pk=OuterRef("device"), org=OuterRef("org"))))
+
+
+def visible_targets(actor: Actor) -> QuerySet[Target]:
+    overseen = _on(overseen_filter(actor))
+    if all(role in ADMINS for role in roles(actor).values()):
+        return Target.objects.filter(overseen)
+    commanded = overseen_filter(actor, also=partial(shared_filter, actor, Capability.CONTROL, Capability.APPROVE))
+    own = Q(run__user=actor.user_id) & _on(devices_filter(actor))
+    return Target.objects.filter(overseen | own | (Q(run__op=EXEC.name) & _on(commanded)))
 
 
 def visible_fleet_runs(actor: Actor) -> QuerySet[FleetRun]:

@@ -10,7 +10,7 @@ from apps.core.errors import Conflict, Forbidden
 from apps.devices.access import Right, rights_on
 from apps.devices.models import Device
 from apps.fleet import progress, transitions
-from apps.fleet.access import right_to_approve
+from apps.fleet.access import right_to_approve, visible_targets
 from apps.fleet.models import FleetRun
 from apps.fleet.states import OPEN, Reason, State, TargetState
 
@@ -27,9 +27,11 @@ def _beyond_approver(run: FleetRun, actor: Actor) -> set[str]:
     require_person(actor, "decide about a fleet run")
     which = {"state": TargetState.QUEUED} if run.state == State.PROPOSED else {}
     within, beyond = _split(run, actor, right_to_approve(run), **which)
-    if not within:
+    # Nobody approves for a device that they were not shown.
+    unseen = within - set(visible_targets(actor).filter(run=run).values_list("device", flat=True))
+    if not within - unseen:
         raise Forbidden("You may not decide about any of this run's devices: that takes their owner or “approve”.")
-    return beyond
+    return beyond | unseen
 
 
 def require_digest(run: FleetRun, digest: str) -> None:

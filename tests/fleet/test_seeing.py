@@ -43,10 +43,23 @@ def test_nobody_sees_a_device_or_an_output_that_is_not_theirs_to_see(world):
     assert table(world.owner, propose(world.operator, group)) == ["queued", "skipped:requester_lacks_right"]
 
 
+def test_a_share_shows_only_the_runs_that_it_would_show_the_actions_of(world):
+    own, watched = world.operator.add_device("own"), world.owner.add_device("watched")
+    share(world.owner, watched, world.operator, "view terminal")
+
+    def names(run):
+        return [target["name"] for target in seen(world.operator, run)["targets"]]
+
+    assert names(propose(world.admin, [own, watched])) == ["own"]
+    assert names(propose(world.operator, [own, watched], op="system_info")) == ["own", "watched"]
+    read = approve(world.operator, propose(world.admin, [own, watched], op="system_info"))
+    assert (names(read), table(world.owner, read)) == (["own"], ["running", "skipped:approver_lacks_right"])
+
+
 def test_the_inbox_and_the_review_follow_who_may_approve(world):
     first, second = boxes = devices(world.owner, 2)
     share(world.owner, first, world.operator, "approve")
-    share(world.owner, second, world.operator, "view")
+    share(world.owner, second, world.operator, "control")
     run, read = propose(world.admin, boxes), propose(world.admin, boxes, op="system_info")
 
     def inbox(caller):
@@ -65,12 +78,11 @@ def test_the_inbox_and_the_review_follow_who_may_approve(world):
 
 def test_someone_who_may_stop_one_device_stops_the_run_only_there(world):
     first, second = boxes = devices(world.owner, 2)
-    run = started(world.owner, boxes, concurrency=1)
-    share(world.owner, first, world.operator, "view")
+    run = started(world.owner, [*boxes, world.operator.add_device("left out")], concurrency=1)
     act(world.operator, "stop", run, status=403)
     share(world.owner, second, world.operator, "control")
     act(world.operator, "stop", run)
-    assert table(world.owner, run) == ["running", "skipped:stopped"]
+    assert table(world.owner, run)[:2] == ["running", "skipped:stopped"]
     assert take(first)
 
 
