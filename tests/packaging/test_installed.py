@@ -71,6 +71,8 @@ def test_a_new_user_goes_from_the_printed_link_to_an_audited_command(installed, 
     with httpx2.Client(base_url=installed.url, trust_env=False) as http:
         for path in (tree / "static").rglob("*.*"):
             assert http.get(f"/{path.relative_to(tree)}").content == path.read_bytes()
+        assert "密码" in http.get("/accounts/login/", headers={"Accept-Language": "zh-CN"}).text
+        assert "\\u5df2\\u590d\\u5236" in http.get("/language/catalog.js?language=zh-hans").text
         linked = re.findall(r'"(/static/[^"]+)"', http.get("/api/docs/").raise_for_status().text)
         assert any("/vendor/" in path for path in linked)
         assert [path for path in linked if http.get(path).status_code != 200] == []
