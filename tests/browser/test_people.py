@@ -76,7 +76,7 @@ def test_people_join_change_and_go(browser, fresh_manager, letters):
             expect(guest.get_by_text("There is nothing here")).to_be_visible()
         expect(page.get_by_text("tech@example.com is no longer a member.")).to_be_visible()
 
-        page.get_by_label("Account").click()
+        page.get_by_title("Switch organization").click()
         follow(page, "Instance")
         page.get_by_text("New organization for someone else").click()
         page.get_by_label("Name", exact=True).fill("Customer")

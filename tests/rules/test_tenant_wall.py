@@ -1,20 +1,18 @@
 """tenant-wall: another tenant's id answers as a missing one does, on every route and every socket.
 
-A new route is walked as soon as it exists. It fails here until its parameters have values (ids in
-`tests.support.routes.populate`, other text in WORDS), and until it either asks for sign-in or is listed in PUBLIC.
+The routes are walked with the requests of roles.txt. test_roles.py shows that each of them works for the tenant itself,
+without which an outsider's 404 would prove nothing, and that no route or method is left out.
 """
 
 import json
 import re
+from urllib.parse import urlencode
 
 import pytest
-from django.db import transaction
-from django.utils.timezone import now
 
 from apps.accounts.models import User
 from apps.core import keys
 from apps.core.ids import ID_PATTERN, new_id
-from apps.devices import installer
 from apps.devices.models import Device
 from apps.signaling import page_events
 from apps.signaling.routing import ROUTES
@@ -22,26 +20,19 @@ from edge_agent.protocol.connections import DEVICE_PATH, Join
 from edge_agent.protocol.enrollment import LINK_PATH
 from edge_agent.protocol.signatures import Purpose, sign
 from tests.support.model_server import say
-from tests.support.routes import MARK, METHODS, all_routes, fill, fillings, parameters, populate
+from tests.support.routes import MARK, populate
 from tests.support.sockets import open_socket
+from tests.support.table import (
+    REQUESTS,
+    asks_for_sign_in,
+    destination,
+    hook,  # noqa: F401
+    scene,  # noqa: F401
+)
 from tests.support.world import stored
 
-PUBLIC = {
-    "/healthz",
-    "/api/schema/",
-    "/api/docs/",
-    f"/{installer.SCRIPT_PATH}",
-    f"/{installer.WHEEL_PATH}",
-    "/api/v1/enroll/",
-    "/accounts/login/",
-    "/accounts/logout/",
-    "/accounts/inactive/",
-    "/setup/<str:token>/",
-}
-# Parameters that are no tenant's.
-WORDS = {"token": ["wrong"], "line": [new_id("get")]}
+COMMON_FILTERS = ("org", "device", "target", "q")
 EVENTS = "/ws/events/"
-SIGN_IN = "/accounts/login/"
 
 
 @pytest.fixture
@@ -54,92 +45,97 @@ def missing(pk):
     return new_id(pk.partition("_")[0])
 
 
-def answer(caller, method, path):
-    """All that the caller learns, less what it sent itself and the CSRF token, which differs each time."""
-    response = caller.send(method, path, {})
-    text = (
-        f"{response.get('Location', '')} {response.get('Content-Type')} {response.getvalue().decode(errors='replace')}"
-    )
-    for sent in re.findall(ID_PATTERN, path):
-        text = text.replace(sent, "ID")
+def learnt(response, sent):
+    """All that the caller learns, less the ids that it sent itself and the CSRF token, which differs each time."""
+    text = f"{destination(response)} {response.get('Content-Type')} {response.getvalue().decode(errors='replace')}"
+    for pk in sent:
+        text = text.replace(pk, "ID")
     return response.status_code, re.sub(r"\b[A-Za-z0-9]{64}\b", "CSRF", text)
 
 
-def is_turned_away(route, method, status, text, *, signed_in):
-    if not route.startswith("/api/v1/"):
-        return status == 404 if signed_in else status == 302 and text.startswith(SIGN_IN)
-    if not signed_in:
-        return status == 401
-    return status == 200 if method == "OPTIONS" else status in (404, 405)  # OPTIONS only describes the route.
+def compared(line, caller, values, theirs, method):
+    """The response for the tenant's real ids, which must be the same as for ids that nobody has."""
+    gone = values | {name: missing(values[name]) for name in theirs}
+    real, unknown = (line.send(caller, each, method) for each in (values, gone))
+    seen = learnt(real, [values[name] for name in theirs])
+    assert seen == learnt(unknown, [gone[name] for name in theirs]), (method, str(line), caller.headers)
+    return real
 
 
-def reaches(owner, path):
-    """Whether the address means anything to its own tenant. If not, an outsider's 404 would prove nothing."""
-    with transaction.atomic():
-        statuses = {owner.send(method, path, {}).status_code for method in METHODS if method != "OPTIONS"}
-        transaction.set_rollback(True)
-    return bool(statuses - {404, 405})
+def other_methods(line, probed):
+    """Once for each route: HEAD, and OPTIONS for the methods that it doesn't take, which are all answered alike."""
+    first = [method for method in ("HEAD", "OPTIONS") if (line.route, method) not in probed]
+    methods = [method for method in first if method == "OPTIONS" or line.method == "GET"]
+    probed.update((line.route, method) for method in methods)
+    return methods
 
 
-def test_tenant_wall_on_every_route(world, ids, time_machine):
-    time_machine.move_to(now(), tick=False)  # Pages carry the time.
-    routes, choices = list(all_routes()), ids | WORDS
-    assert set(routes) >= PUBLIC, "PUBLIC lists a route that is gone"
-    assert not [route for route in routes if "(" in route or set(parameters(route)) - set(choices)], "not covered"
-    assert not [route for route in PUBLIC if set(parameters(route)) & set(ids)]
-    session, token = world.outsider, world.outsider.new_token()
+def test_tenant_wall_on_every_route(world, scene):  # noqa: F811
+    session, token, probed = world.outsider, world.outsider.new_token(), set()
     token.headers |= session.headers  # So that on pages it gets past the CSRF check, to the one that counts.
-    before = stored(but=["Session", "ApiToken"])
+    values, before = scene.values, stored(but=["Session", "ApiToken"])
 
-    for route in sorted(set(routes) - PUBLIC):
-        theirs = [name for name in parameters(route) if name in ids]
-        assert not theirs or any(reaches(world.owner, fill(route, real)) for real in fillings(route, choices)), route
-        for real in fillings(route, choices):
-            gone = real | {name: missing(real[name]) for name in theirs}
-            pairs = [(real, gone)]
-            if "org_id" in theirs and len(theirs) > 1:  # Their row, under the outsider's own organization.
-                pairs.append((real | {"org_id": session.org}, gone | {"org_id": session.org}))
-            callers = [(world.nobody, False)]
-            if theirs:
-                callers += [(session, True), (token, route.startswith("/api/v1/"))]
-            for method in METHODS:
-                for caller, signed_in in callers:
-                    for values, unknown in pairs:
-                        where = (method, route, caller.headers)
-                        got = answer(caller, method, fill(route, values))
-                        assert got == answer(caller, method, fill(route, unknown)), where
-                        # Under the outsider's own organization, a page may say 405 before it looks for the row.
-                        own = values is not real and signed_in and got[0] == 405
-                        assert own or is_turned_away(route, method, *got, signed_in=signed_in), (where, got)
+    for line in REQUESTS:
+        api = line.is_api
+        theirs = {name for name in line.names if re.fullmatch(ID_PATTERN, values.get(name, ""))}
+        in_address = any(f"${name}/" in line.address for name in theirs)
+        for caller in (world.nobody,) if api else (world.nobody, token):
+            assert asks_for_sign_in(compared(line, caller, values, theirs, line.method)), line
+        if not theirs:
+            continue
+        for caller in (session, token) if api else (session,):
+            status = compared(line, caller, values, theirs, line.method).status_code
+            assert status == 404 if in_address else status in (400, 403, 404), (line, status)
+            if "org" in theirs and len(theirs) > 1:  # Their rows, under the outsider's own organization.
+                status = compared(
+                    line, caller, values | {"org": session.org}, theirs - {"org"}, line.method
+                ).status_code
+                assert status in (400, 403, 404), (line, status)
+        for method in other_methods(line, probed) if in_address else ():
+            status = compared(line, session, values, theirs, method).status_code
+            # In REST, OPTIONS only describes the route. A page may say 405 before it looks for the row.
+            assert status in ((404,) if method == "HEAD" else (200,) if api else (404, 405)), (method, line, status)
     assert stored(but=["Session", "ApiToken"]) == before
 
 
-def test_tenant_wall_b_only_is_in_no_list_count_or_search(world, model):
+def test_tenant_wall_b_only_is_in_no_list_count_search_export_or_form(world, model):
     session, token = world.outsider, world.outsider.new_token()
-    own = {"org_id": [session.org], "device_id": [session.add_device("mine").id]} | WORDS
-    paths = [
-        fill(route, values)
-        for route in all_routes()
-        if route not in PUBLIC and set(parameters(route)) <= set(own)
-        for values in fillings(route, own)
-    ]
+    device = session.add_device("mine")
+    group = session.post(f"orgs/{session.org}/groups/", {"name": "Mine", "devices": [device.id]})
+    own = {"org": session.org, "device": device.id, "group": group["id"]}
+    reads = [line for line in REQUESTS if line.method == "GET" and set(line.names) <= set(own)]
+    paths = sorted({line.path(own) for line in reads})
 
     def counted():
-        replies = [token.send("GET", path) for path in paths if path.startswith("/api/v1/")]
-        return [reply.json() for reply in replies]
+        # An export is itself an event, so it comes only afterwards.
+        return [token.send("GET", path).json() for path in paths if path.startswith("/api/") and "export" not in path]
 
+    counted()  # The token's first use is noted.
     alone = counted()
     ids = populate(world.owner, model)
     assert MARK in str(world.owner.get("devices/"))
     assert counted() == alone
 
     secrets = [MARK, MARK.lower(), "Acme", world.owner.user.email, *(pk for kind in ids.values() for pk in kind)]
-    filters = {"org": world.org, "device": ids["device_id"][0], "target": ids["action_id"][0], "q": "ONLY"}
+    filters = {name: ids[f"{name}_id"][0] for name in ("org", "device", "group")}
+    filters |= {"target": ids["action_id"][0], "person": world.owner.id, "owner": world.owner.id}
+    filters |= {"q": "ONLY", "device_name": "ONLY", "tag": MARK.title()}
+    by_links = {"of": ids["action_id"][0], "conversation": ids["conversation_id"][0], "owner": world.owner.id}
+
+    def clean(caller, path, query):
+        """Gives the text, having found nothing of the other tenant in it but what was sent."""
+        address = f"{path}{'&' if '?' in path else '?'}{urlencode(query)}"
+        _, text = learnt(caller.send("GET", address), re.findall(ID_PATTERN, address))
+        assert not [secret for secret in secrets if secret in text], address
+        return text
+
     for path in paths:
-        for query in ("", *(f"?{name}={value}" for name, value in filters.items())):
-            for caller in (session, token):
-                _, text = answer(caller, "GET", path + query)
-                assert not [secret for secret in secrets if secret in text], path + query
+        is_api, plain = path.startswith("/api/"), clean(session, path, {})
+        # A page is slow to draw, so it gets the commonest filters, those that its form has, and those of links at once.
+        offered = [name for name in filters if is_api or name in COMMON_FILTERS or f'name="{name}"' in plain]
+        for query in ({}, by_links, *({name: filters[name]} for name in offered)):
+            for caller in (session, token) if is_api else (session,) if query else ():
+                clean(caller, path, query)
 
 
 def subscribe(socket, *topics):
@@ -208,12 +204,13 @@ def test_tenant_wall_on_every_socket(world, ids, path):
     SOCKETS[path](world, ids)
 
 
-def test_tenant_wall_b_only_is_in_no_live_event(world):
+def test_tenant_wall_b_only_is_in_no_live_event(world, model):
     with open_socket(EVENTS, world.outsider) as socket:
-        topics = {f"{world.outsider.org}.{facet}" for facet in ("devices", "actions", "policy")}
+        facets = ("devices", "actions", "policy", "members", "access", "groups", "fleet", "connections")
+        topics = {f"{world.outsider.org}.{facet}" for facet in facets}
         subscribe(socket, *topics)
         assert {heard(socket) for _ in topics} == topics
-        world.owner.start(world.owner.add_device(MARK))
+        populate(world.owner, model)
         world.outsider.set_policy(mode="suggest")
         assert heard(socket) == f"{world.outsider.org}.policy"
 

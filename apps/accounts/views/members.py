@@ -1,4 +1,4 @@
-from django.db.models import Count, OuterRef, Subquery
+from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext as _
@@ -27,13 +27,15 @@ def owned_devices(org: Organization, user_id: str) -> int:
 def listing(request: PageRequest, org: Organization) -> HttpResponse:
     reach = members.roles_in_reach(role_in(request.actor, org.id))
     wanted = queried(request).get("q", "")[:254]
-    owned = Device.objects.filter(org=org, owner=OuterRef("user"), revoked_at=None).order_by().values("owner")
-    rows = members.members_of(org).filter(user__email__icontains=wanted).order_by("user__email")
+    listed = paged(request, members.members_of(org).filter(user__email__icontains=wanted).order_by("user__email"))
+    devices = Device.objects.filter(org=org, revoked_at=None).order_by()
+    owned = dict(devices.values_list("owner").annotate(Count("pk")))
     invited = open_invitations().filter(org=org).select_related("inviter").order_by("-created_at")
     context = {
         "org": org,
         "wanted": wanted,
-        "page": paged(request, rows.annotate(devices=Subquery(owned.annotate(count=Count("pk")).values("count")))),
+        "page": listed,
+        "rows": [(row, owned.get(row.user_id, 0)) for row in listed.rows],
         "reach": reach,
         "roles": _roles(reach or list(Role)),
         "sees_factors": members.sees_factors(request.actor, org),
