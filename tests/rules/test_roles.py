@@ -10,6 +10,7 @@ from string import Template
 from django.db import connection
 
 from apps.core.ids import ID_PATTERN
+from apps.signaling.downloads import Download
 from apps.signaling.routing import ROUTES
 from tests.support.routes import METHODS, all_routes
 from tests.support.scene import CAPABILITIES
@@ -57,7 +58,8 @@ def watching_writes():
 
 def problem(line, response, values, *, may):
     status = response.status_code
-    succeeded = status < 400 and not asks_for_sign_in(response)
+    # A download is a stand-in, which the ASGI server turns into the device's stream.
+    succeeded = isinstance(response, Download) or (status < 400 and not asks_for_sign_in(response))
     if succeeded and line.shown():
         holds = values[line.shown()] in response.text
         return None if holds == may else "shows the row" if holds else "doesn't show the row"
@@ -105,7 +107,7 @@ def test_roles_ones_own_account_takes_a_signed_in_person(world):
             for caller in (world.nobody, world.token):
                 assert asks_for_sign_in(caller.send(method, line.path())), (method, line)
         with rolled_back():
-            assert not asks_for_sign_in(world.operator.send("GET", line.path())), line
+            assert not asks_for_sign_in(world.owner.send("GET", line.path())), line
 
 
 def gets_in(line, caller, values):

@@ -9,6 +9,7 @@ import re
 from urllib.parse import urlencode
 
 import pytest
+from django.utils.timezone import now
 
 from apps.accounts.models import User
 from apps.core import keys
@@ -98,7 +99,8 @@ def test_tenant_wall_on_every_route(world, scene):  # noqa: F811
     assert stored(but=["Session", "ApiToken"]) == before
 
 
-def test_tenant_wall_b_only_is_in_no_list_count_search_export_or_form(world, model):
+def test_tenant_wall_b_only_is_in_no_list_count_search_export_or_form(world, model, time_machine):
+    time_machine.move_to(now(), tick=False)  # So that no lease lapses between the two counts.
     session, token = world.outsider, world.outsider.new_token()
     device = session.add_device("mine")
     group = session.post(f"orgs/{session.org}/groups/", {"name": "Mine", "devices": [device.id]})

@@ -31,7 +31,7 @@ class IssuedInvitation(Invitation):
     token: str | None = Field(None, description="The secret part of `url`.")
 
 
-class Acceptance(Strict):
+class InvitationToken(Strict):
     token: Annotated[str, StringConstraints(strip_whitespace=True, max_length=100)]
 
 
@@ -66,8 +66,8 @@ class RevokeInvitation(ApiView):
 
 
 class AcceptInvitation(ApiView):
-    @endpoint("Accept an invitation", body=Acceptance, reply=Invitation)
+    @endpoint("Accept an invitation", body=InvitationToken, reply=Invitation)
     def post(self, request: Request) -> Response:
-        invitation = joining.accept(self.body(Acceptance).token, actor=self.actor)
+        invitation = joining.accept(self.body(InvitationToken).token, actor=self.actor)
         invitation.refresh_from_db()
         return respond(Invitation.model_validate(invitation))
