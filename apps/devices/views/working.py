@@ -10,6 +10,7 @@ from apps.actions.access import access_action, visible_actions
 from apps.actions.views.cards import cards_of
 from apps.audit.actors import ActorKind
 from apps.core.errors import Invalid
+from apps.devices.access import Right, require
 from apps.devices.models import Device
 from apps.devices.upkeep import agent_line
 from apps.devices.views.detail import frame
@@ -32,6 +33,7 @@ def inspect(request: PageRequest, device: Device) -> HttpResponse:
     if request.method == "POST":
         return _read(request, device)
     operation = READS.get(queried(request).get("op", "")) or next(iter(READS.values()))
+    require(request.actor, device, Right.READ_FILES if operation.resources is ResourceKind.FOLDER else Right.READ)
     controls = controls_of_input(operation.input)
     context = frame(request, device, "inspect")
     in_folders = [read for read in READS.values() if read.resources is ResourceKind.FOLDER]
@@ -67,6 +69,7 @@ def run(request: PageRequest, device: Device) -> HttpResponse:
         if params := posted_under(request, "params."):
             given["params"] = params
         return stay(request, "action", _propose(request, device, EXEC.name, given))
+    require(request.actor, device, Right.TEMPLATE)
     context = frame(request, device, "run")
     own = visible_actions(request.actor).filter(
         device=device, op=EXEC.name, actor_kind=ActorKind.USER, user=request.actor.user_id
@@ -87,4 +90,5 @@ def _chosen_template(request: PageRequest, device: Device) -> dict[str, Any]:
 
 @page("GET")
 def template_fields(request: PageRequest, device: Device) -> HttpResponse:
+    require(request.actor, device, Right.TEMPLATE)
     return render(request, "devices/_template_fields.html", _chosen_template(request, device))
