@@ -49,7 +49,7 @@ class Export(ApiView):
         },
         parameters=[OpenApiParameter("format", str, required=True, enum=list(CONTENT_TYPES))],
     )
-    @endpoint("Export audit events", query=EventFilter, reply=None)
+    @endpoint("Export audit events", query=EventFilter, reply=None)  # type: ignore[type-var]
     def get(self, request: Request, org_id: str) -> HttpResponseBase:
         org = access_org(self.actor, org_id)
         access_audit(self.actor, org_id)

@@ -132,7 +132,7 @@ def chain(request: PageRequest, org: Organization) -> HttpResponse:
     return show(request, "audit/chain.html", "audit/_chain.html", context)
 
 
-@page("GET")
+@page("GET")  # type: ignore[arg-type]
 def export(request: PageRequest, org: Organization) -> HttpResponseBase:
     access_audit(request.actor, org.id)
     return exported(request, org, parse(exports.ExportRequest, queried(request)), request.actor)

@@ -44,6 +44,7 @@ def busy_conversation(world, model):
 
 
 def fleet_run(world, outcome, retry_of=None):
+    pass_time(world, 0)  # A heartbeat, since these stories can outlast a link's lease.
     if retry_of:
         run = world.owner.post(f"fleet-runs/{retry_of['id']}/retry/", {"devices": [world.device.id]})
     else:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from datetime import UTC
+from typing import Any
 
 from django.db import migrations
 
@@ -9,14 +10,14 @@ KINDS = ("fresh_input", "cache_read", "cache_write", "output")
 MAY_HAVE_RUN = ("ok", "cancelled", "timeout", "bad_reply")
 
 
-def sum_up(apps, schema_editor):
+def sum_up(apps: Any, schema_editor: Any) -> None:
     alias = schema_editor.connection.alias
     orgs, users = (
         set(apps.get_model("accounts", name).objects.using(alias).values_list("pk", flat=True))
         for name in ("Organization", "User")
     )
     calls = apps.get_model("audit", "Event").objects.using(alias).filter(kind="model.called")
-    sums = defaultdict(Counter)
+    sums: dict[tuple[Any, ...], Counter[str]] = defaultdict(Counter)
     for org, user, at, details in calls.values_list("org_id", "user_id", "at", "details").iterator():
         if org in orgs and user in users and details.get("outcome") in MAY_HAVE_RUN:
             sums[org, at.astimezone(UTC).date(), user, details.get("model", "")].update(
@@ -33,7 +34,7 @@ def sum_up(apps, schema_editor):
     usage.objects.using(alias).bulk_create(rows, batch_size=500)
 
 
-def forget(apps, schema_editor):
+def forget(apps: Any, schema_editor: Any) -> None:
     apps.get_model("assistant", "DailyUsage").objects.using(schema_editor.connection.alias).all().delete()
 
 

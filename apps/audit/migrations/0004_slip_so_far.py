@@ -1,9 +1,11 @@
 """Measures how far the times of the events so far stray from the order of their chain."""
 
+from typing import Any
+
 from django.db import migrations
 
 
-def measure(apps, schema_editor):
+def measure(apps: Any, schema_editor: Any) -> None:
     alias = schema_editor.connection.alias
     events = apps.get_model("audit", "Event").objects.using(alias).order_by("sequence")
     for chain in apps.get_model("audit", "Chain").objects.using(alias).all():
