@@ -127,16 +127,21 @@ def test_tenant_wall_b_only_is_in_no_list_count_search_export_or_form(world, mod
     def clean(caller, path, query):
         """Gives the text, having found nothing of the other tenant in it but what was sent."""
         address = f"{path}{'&' if '?' in path else '?'}{urlencode(query)}"
-        _, text = learnt(caller.send("GET", address), re.findall(ID_PATTERN, address))
+        # The outsider's own log keeps the filters of their earlier exports.
+        sent = f"{filters} {by_links}" if query and "export" in path else address
+        _, text = learnt(caller.send("GET", address), re.findall(ID_PATTERN, sent))
         assert not [secret for secret in secrets if secret in text], address
         return text
 
-    for path in paths:
-        is_api, plain = path.startswith("/api/"), clean(session, path, {})
+    plain = {path: clean(session, path, {}) for path in paths}
+    for path in (path for path in paths if path.startswith("/api/")):
+        clean(token, path, {})
+    for path in sorted(paths, key=lambda path: "export" in path):
+        is_api = path.startswith("/api/")
         # A page is slow to draw, so it gets the commonest filters, those that its form has, and those of links at once.
-        offered = [name for name in filters if is_api or name in COMMON_FILTERS or f'name="{name}"' in plain]
-        for query in ({}, by_links, *({name: filters[name]} for name in offered)):
-            for caller in (session, token) if is_api else (session,) if query else ():
+        offered = [name for name in filters if is_api or name in COMMON_FILTERS or f'name="{name}"' in plain[path]]
+        for query in (by_links, *({name: filters[name]} for name in offered)):
+            for caller in (session, token) if is_api else (session,):
                 clean(caller, path, query)
 
 
