@@ -14,7 +14,7 @@ import pytest
 import requests
 import schemathesis
 from django.core.cache import cache
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils.timezone import now
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
@@ -104,7 +104,9 @@ def send(world, case, tenant, random):
 
 
 @pytest.mark.timeout(60 * EXAMPLES + 600)
-def test_no_generated_request_gets_a_500_or_a_reply_outside_the_schema(world, tenant, dialled):
+def test_no_generated_request_gets_a_500_or_a_reply_outside_the_schema(world, tenant, dialled, monkeypatch):
+    # A view gives its connection back before it waits for a model, which would end the transaction around it here.
+    monkeypatch.setattr(connection, "close", lambda: None)
     schema = schemathesis.openapi.from_dict(world.nobody.get("/api/schema/?format=json", Accept="application/json"))
     schema.config.generation.update(with_security_parameters=False)
     world.owner.client.raise_request_exception = False
