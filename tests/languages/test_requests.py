@@ -138,6 +138,14 @@ def test_a_name_stays_text_inside_a_translation(world, model):
         assert sentence in words_of(response)
 
 
+def test_a_built_in_description_is_translated_and_an_admins_own_is_left_as_written(world):
+    own = "Review <i>100%</i> of it"  # It begins like a sentence of the catalog.
+    chinese(world.owner).add_template("own", ["true"], description=own)
+    for name, description in {"own": own, "uptime": "显示机器的运行时间和负载。"}.items():
+        action = world.owner.propose(world.device, template=name)
+        assert html.escape(description) in world.owner.send("GET", f"/actions/{action['id']}/").text
+
+
 def test_no_two_states_of_an_action_read_the_same():
     with translation.override("zh-hans"):
         labels = [str(state.label) for state in State]
