@@ -20,7 +20,7 @@ from edge_agent.folder import sync_folder
 BASE, RELEASES, LOCK = "agent-venv", "releases", "install.lock"
 # In each environment: the wheel's digest, then its extras. And a lock that every agent running from there shares.
 STAMP, IN_USE = "wheel.sha256", "in-use.lock"
-_DIGEST_CHARS = 64
+_DIGEST_CHARS, _NAME_CHARS = 64, 16
 
 
 def command_in(venv: Path) -> Path:
@@ -57,7 +57,7 @@ class Program:
         return all(os.access(folder, os.W_OK) for folder in (self.root, self.venv, self.command.parent))
 
     def release(self, sha256: str) -> Path:
-        return self.root / RELEASES / sha256[:16]
+        return self.root / RELEASES / sha256[:_NAME_CHARS]
 
     def changing(self) -> AbstractContextManager[None]:
         """Raises BlockingIOError while an installer or another update is at work."""
@@ -66,12 +66,13 @@ class Program:
     def using(self) -> AbstractContextManager[None]:
         return host.shared(self.venv / IN_USE) if self.is_writable else nullcontext()
 
-    def _releases(self) -> list[Path]:
-        return sorted(self.root.glob(f"{RELEASES}/*"))
+    def releases(self) -> list[Path]:
+        """By their names, since the person may have chosen a folder that has `releases` of its own."""
+        return sorted((self.root / RELEASES).glob("[0-9a-f]" * _NAME_CHARS))
 
     def is_in_use(self) -> bool:
         """Agents with different folders may share a program."""
-        return any(map(_is_in_use, [self.root / BASE, *self._releases()]))
+        return any(map(_is_in_use, [self.root / BASE, *self.releases()]))
 
     def switch_to(self, venv: Path) -> None:
         """In one step, so that the command is always one whole version or the other."""
@@ -83,7 +84,7 @@ class Program:
 
     def prune(self) -> None:
         """Remove the versions that nothing runs or would start."""
-        for venv in set(self._releases()) - {self.venv, self.command.resolve().parents[1]}:
+        for venv in set(self.releases()) - {self.venv, self.command.resolve().parents[1]}:
             if not _is_in_use(venv):
                 shutil.rmtree(venv, ignore_errors=True)
 

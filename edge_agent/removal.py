@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from edge_agent import host, program, running
+from edge_agent import host, program, running, service
 from edge_agent.errors import AgentError
 from edge_agent.folder import Folder
 from edge_agent.identity import Identity
@@ -39,7 +39,10 @@ def uninstall(folder: Folder, *, keep_data: bool) -> Iterator[str]:
         yield f"Kept the agent's folder, {folder.path}."
     else:
         yield _remove("the agent's key, settings, ledger and logs", folder.path, folder.entries())
-    yield _remove_program()
+    if not is_ours and (other := service.manager().find(None)):
+        yield f"Kept the program, since {other.description} is still there, for another folder."
+    else:
+        yield _remove_program()
     if identity and not keep_data:
         yield f"{identity.server} still lists {identity.name}, with its history. Revoke it there."
 
@@ -64,8 +67,8 @@ def _remove_program() -> str:
         return f"Kept the program in {found.root}, which this user can't change."
     if found.is_in_use():
         return f"Kept the program in {found.root}, from which another agent is running."
-    names = (program.RELEASES, program.BASE, program.LOCK)
-    return _remove("the program", found.root, [found.root / name for name in names])
+    _remove("its versions", found.root / program.RELEASES, found.releases())
+    return _remove("the program", found.root, [found.root / program.BASE, found.root / program.LOCK])
 
 
 def _remove(what: str, folder: Path, entries: Iterable[Path]) -> str:
