@@ -196,6 +196,8 @@ def propose_again(action: Action, *, actor: Actor, origin: Origin = DIRECT) -> A
         require(actor, action.device, checks.right_for(action.plan.need))
         if action.state not in NEVER_RAN:
             raise Conflict("Only an action that is known not to have run can be proposed again.", code="may_have_run")
+        if action.fleet_run_id:  # Its run would not know of the new action, and could give the device a turn as well.
+            raise Conflict("This action is part of a fleet run. Retry the device there.", code="of_fleet_run")
         return Action.objects.filter(repeats=action).first() or propose(
             action.device, action.op, action.plan.input, actor=actor, origin=origin, repeats=action
         )

@@ -106,6 +106,7 @@ def call_off(run: FleetRun, *, actor: Actor) -> None:
 
 def drop(run: FleetRun, devices: set[str], reason: Reason, *, actor: Actor) -> None:
     """End the run for these devices alone."""
+    progress.take_endings(run)  # One whose action ended unsent is about to wait again, and must be left out too.
     targets = run.targets.filter(device__in=devices)
     transitions.leave_out(targets, reason)
     for target in targets.filter(state=TargetState.RUNNING).select_related("action"):

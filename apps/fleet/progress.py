@@ -60,7 +60,7 @@ def advance(run: FleetRun) -> None:
     """The caller holds the lock."""
     if not run.is_open:
         return
-    changed = _take_endings(run)
+    changed = take_endings(run)
     if not run.reason and (reason := hindrance(run)):
         transitions.halt(run, reason)
     if run.state == State.RUNNING and not run.reason:
@@ -74,7 +74,7 @@ def advance(run: FleetRun) -> None:
             live.changed(*run.topics)
 
 
-def _take_endings(run: FleetRun) -> bool:
+def take_endings(run: FleetRun) -> bool:
     """All of them before anything starts, so that a failure whose wake-up was lost still counts."""
     ended = list(run.targets.filter(ENDED).select_related("action"))
     before_the_rest = run.successes < run.canary

@@ -99,9 +99,14 @@ def retry(earlier: FleetRun, given: Retry, *, actor: Actor) -> FleetRun:
 
 
 def worth_retrying(run: FleetRun, targets: QuerySet[Target]) -> QuerySet[Target]:
-    """Those known not to have succeeded, unless a later retry has taken the device on."""
-    later = Target.objects.filter(run__first_id=run.first_id, run__created_at__gte=run.created_at).exclude(run=run)
+    """Those known not to have succeeded, unless a later retry has taken the device on.
+
+    One that an earlier run left unknown, and this one didn't try, is unknown still.
+    """
+    line = Target.objects.filter(run__first_id=run.first_id).exclude(run=run)
+    later, unknown = line.filter(run__created_at__gte=run.created_at), line.filter(state=TargetState.UNKNOWN)
     targets = targets.exclude(state__in=(*OPEN, TargetState.SUCCEEDED, TargetState.UNKNOWN))
+    targets = targets.exclude(state__in=UNTRIED, device__in=unknown.values("device"))
     return targets.filter(device__revoked_at=None).exclude(device__in=later.exclude(state__in=UNTRIED).values("device"))
 
 

@@ -24,6 +24,7 @@ from edge_agent.protocol.base import digest_of
 # Wake-ups move a run on at once. This is only how soon a lost one is made up for.
 LOOK_AGAIN = timedelta(seconds=2)
 GIST_CHARS = 160
+_AWAY = (ActionReason.OFFLINE, ActionReason.CLONED)
 _UNDECIDED: dict[str, State] = {Reason.DENIED: State.DENIED, Reason.STOPPED: State.STOPPED}
 
 
@@ -73,10 +74,12 @@ def take_ending(run: FleetRun, target: Target) -> None:
         run.setbacks -= 1
     if action is None or not action.is_accounted_for:
         target.state, target.reason = TargetState.UNKNOWN, Reason.DAMAGED
+    elif _may_have_had_another(run, action):
+        target.state, target.reason, target.action = TargetState.UNKNOWN, Reason.RESTORED, None
     elif action.dispatched_at or action.receipts or action.state == ActionState.UNKNOWN:  # A restore loses intents.
         target.state, target.reason, target.detail = action.state, action.reason, action.detail
         target.output, target.gist = _output_of(action), _gist_of(action)
-    elif action.reason in (ActionReason.OFFLINE, ActionReason.CLONED):
+    elif action.reason in _AWAY:
         # With no dispatch intent, the one dispatch that its approval covers is still to come.
         target.state, target.action, target.is_canary = TargetState.WAITING, None, False
     else:
@@ -89,6 +92,13 @@ def take_ending(run: FleetRun, target: Target) -> None:
     run.setbacks += target.state in SETBACKS
     if run.reason and target.state == TargetState.WAITING:
         leave_out(Target.objects.filter(pk=target.pk), run.reason)
+
+
+def _may_have_had_another(run: FleetRun, action: Action) -> bool:
+    """A device that was away gets its turn later as a new action, of which a restored backup knows nothing."""
+    if run.is_read or action.dispatched_at:
+        return False
+    return action.reason == ActionReason.NEVER_RECEIVED or (run.reason == Reason.RESTORED and action.reason in _AWAY)
 
 
 def _output_of(action: Action) -> str:

@@ -88,7 +88,7 @@ def cards_of(actor: Actor, actions: Iterable[Action]) -> list[Card]:
             may_suggest=action.plan.basis == "free_form" and Right.FREE_FORM in held and action.state in RAN,
             others_can_decide=checks.right_to_decide(action) is Right.APPROVE_TEMPLATE,
         )
-        if action.state in NEVER_RAN and not card.repeated_by:
+        if action.state in NEVER_RAN and not (card.repeated_by or action.fleet_run_id):
             listed_now = action.plan.blocked_by(rules(action.org_id))
             found = checks.device_obstacle(action.device, action.plan, policy(action.org_id))
             _advise(card, checks.Obstacle(Reason.BLOCKLIST) if listed_now else found, held)
