@@ -12,7 +12,8 @@ from apps.actions.access import UNRECONCILED
 from apps.actions.models import Action
 from apps.assistant.models import Conversation, Turn
 from apps.connections.models import Connection
-from apps.fleet.models import FleetRun
+from apps.fleet.models import FleetRun, Target
+from apps.fleet.states import TargetState
 from apps.grants.models import Grant, PermissionRequest
 from apps.runs.models import Run
 from apps.schedules.models import Task
@@ -37,7 +38,9 @@ def _with_held_actions(cutoff: datetime, column: str) -> Exists:
 
 def _held_fleet_runs(cutoff: datetime) -> Q:
     """A retry stays as long as an earlier run of its line, or that one could be retried on the same devices again."""
-    by_itself = _recent(cutoff) | _with_held_actions(cutoff, "fleet_run_id")
+    # What a restore left unknown has no action to hold it. A task's run takes the finding for its own.
+    in_doubt = Q(run_id="") & Exists(Target.objects.filter(run=_ITS, state=TargetState.UNKNOWN, action=None))
+    by_itself = _recent(cutoff) | _with_held_actions(cutoff, "fleet_run_id") | in_doubt
     earlier = FleetRun.objects.filter(first_id=OuterRef("first_id"), created_at__lt=OuterRef("created_at"))
     its_run_holds = Exists(Run.objects.filter(_unsettled_runs(cutoff), pk=OuterRef("run_id")))
     return by_itself | Exists(earlier.filter(by_itself | its_run_holds))
