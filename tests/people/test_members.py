@@ -71,7 +71,7 @@ def test_what_a_removed_member_handed_out_does_not_come_back_with_them(world):
     remove(owner, admin)
     world.work()
     assert owner.get(f"tasks/{task['id']}/")["state"] == "paused"
-    assert owner.get(f"devices/{device.id}/")["revoked_at"] is None
+    assert owner.get(f"devices/{device.id}/")["owner"] == admin.id
 
     accept(admin, invite(owner, "admin")["token"])
     token.get("me/", status=401)

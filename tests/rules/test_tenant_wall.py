@@ -32,7 +32,6 @@ from tests.support.table import (
 )
 from tests.support.world import stored
 
-COMMON_FILTERS = ("org", "device", "target", "q")
 EVENTS = "/ws/events/"
 
 
@@ -133,14 +132,24 @@ def test_tenant_wall_b_only_is_in_no_list_count_search_export_or_form(world, mod
         assert not [secret for secret in secrets if secret in text], address
         return text
 
+    def named_by_kind(found):
+        return next(f"{{{name}_id}}" for name, pk in own.items() if pk == found[0])
+
+    schema = world.nobody.get("/api/schema/?format=json", Accept="application/json")
     plain = {path: clean(session, path, {}) for path in paths}
     for path in (path for path in paths if path.startswith("/api/")):
         clean(token, path, {})
     for path in sorted(paths, key=lambda path: "export" in path):
         is_api = path.startswith("/api/")
-        # A page is slow to draw, so it gets the commonest filters, those that its form has, and those of links at once.
-        offered = [name for name in filters if is_api or name in COMMON_FILTERS or f'name="{name}"' in plain[path]]
-        for query in (by_links, *({name: filters[name]} for name in offered)):
+        # A filter that the route offers goes alone, or it could hide what another lets through. The rest go at once.
+        described = (
+            json.dumps(schema["paths"][re.sub(ID_PATTERN, named_by_kind, path.partition("?")[0])]["get"])
+            if is_api
+            else ""
+        )
+        offered = [name for name in filters if f'"name": "{name}"' in described or f'name="{name}"' in plain[path]]
+        others = {name: value for name, value in (filters | by_links).items() if name not in offered}
+        for query in (others, *({name: filters[name]} for name in offered)):
             for caller in (session, token) if is_api else (session,):
                 clean(caller, path, query)
 
