@@ -98,11 +98,11 @@ def test_people_join_change_and_go(browser, fresh_manager, letters):
         follow(page, "Customer")
         page.get_by_label("Devices").fill("25")
         submit(page, "Save")
-        guest.goto("/orgs/")
+        guest.goto("about:blank")
         confirm(page, "Suspend")
         expect(button(page, "Lift suspension")).to_be_visible()
         fits_a_phone(page)
-        guest.reload()
+        guest.goto("/orgs/")
         expect(guest.get_by_role("row", name="Customer")).to_contain_text("Suspended")
 
         follow(page, "Accounts")

@@ -105,7 +105,8 @@ def test_tenant_wall_b_only_is_in_no_list_count_search_export_or_form(world, mod
     group = session.post(f"orgs/{session.org}/groups/", {"name": "Mine", "devices": [device.id]})
     own = {"org": session.org, "device": device.id, "group": group["id"]}
     reads = [line for line in REQUESTS if line.method == "GET" and set(line.names) <= set(own)]
-    paths = sorted({line.path(own) for line in reads})
+    routes = {line.path(own): line.route for line in reads}
+    paths = sorted(routes)
 
     def counted():
         # An export is itself an event, so it comes only afterwards.
@@ -132,9 +133,6 @@ def test_tenant_wall_b_only_is_in_no_list_count_search_export_or_form(world, mod
         assert not [secret for secret in secrets if secret in text], address
         return text
 
-    def named_by_kind(found):
-        return next(f"{{{name}_id}}" for name, pk in own.items() if pk == found[0])
-
     schema = world.nobody.get("/api/schema/?format=json", Accept="application/json")
     plain = {path: clean(session, path, {}) for path in paths}
     for path in (path for path in paths if path.startswith("/api/")):
@@ -142,11 +140,8 @@ def test_tenant_wall_b_only_is_in_no_list_count_search_export_or_form(world, mod
     for path in sorted(paths, key=lambda path: "export" in path):
         is_api = path.startswith("/api/")
         # A filter that the route offers goes alone, or it could hide what another lets through. The rest go at once.
-        described = (
-            json.dumps(schema["paths"][re.sub(ID_PATTERN, named_by_kind, path.partition("?")[0])]["get"])
-            if is_api
-            else ""
-        )
+        documented = re.sub(r"<id:(\w+)>", r"{\1}", routes[path])
+        described = json.dumps(schema["paths"][documented]["get"]) if is_api else ""
         offered = [name for name in filters if f'"name": "{name}"' in described or f'name="{name}"' in plain[path]]
         others = {name: value for name, value in (filters | by_links).items() if name not in offered}
         for query in (others, *({name: filters[name]} for name in offered)):
