@@ -63,7 +63,9 @@ def panic(device: Device, *, actor: Actor) -> None:
             trail.record(Kind.DEVICE_PANIC, actor=actor, target=device, device_id=device.id)
             live.changed(f"{device.id}.readiness", *device.topics)
         silent = device.actions.filter(
-            state=State.UNKNOWN, reason__in=(Reason.NO_ANSWER, Reason.LEDGER_REPLACED, Reason.RESTORED)
+            org=device.org_id,
+            state=State.UNKNOWN,
+            reason__in=(Reason.NO_ANSWER, Reason.LEDGER_REPLACED, Reason.RESTORED),
         )
         for action in device.actions.filter(state__in=OPEN) | silent:
             _stop(action, Reason.PANIC, actor)
