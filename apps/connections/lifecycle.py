@@ -18,7 +18,7 @@ from apps.core import keys, limits, live
 from apps.core.errors import Invalid
 from apps.core.text import storable
 from apps.devices import presence
-from apps.devices.access import Right, require, rights
+from apps.devices.access import Right, locked_device, require, rights
 from apps.devices.models import Device, Link
 from edge_agent.protocol import admittance
 from edge_agent.protocol.base import Strict, canonical, lowered
@@ -42,12 +42,12 @@ class NewConnection(Strict):
 
 def request(device: Device, given: NewConnection, *, actor: Actor, sign_in: str) -> Connection:
     """One that the device would refuse comes back as ended, with the reason."""
-    require_to_connect(actor, device, given.kind, given.view_only)
     if given.kind is not ConnectionKind.DESKTOP and (given.session or given.view_only):
         raise Invalid("Only a desktop connection takes `session` or `view_only`.")
     limits.spend("connections", actor.id, per_minute=REQUESTS_PER_MINUTE)
     with trail.changing(device.org_id):
-        device = Device.objects.get(pk=device.pk)
+        device = locked_device(device)
+        require_to_connect(actor, device, given.kind, given.view_only)
         sessions = device.readiness.sessions if device.readiness and given.kind is ConnectionKind.DESKTOP else []
         connection = Connection.objects.create(
             org_id=device.org_id,

@@ -22,7 +22,7 @@ from apps.core import limits, live
 from apps.core.errors import Conflict, Invalid, TooMany
 from apps.core.ids import text_digest
 from apps.core.text import Name, is_invisible
-from apps.devices.access import Right, require
+from apps.devices.access import Right, locked_device, require
 from apps.devices.models import Device
 from edge_agent.protocol.base import Strict, lowered
 from edge_agent.protocol.connections import EndReason
@@ -67,9 +67,9 @@ def issue(device: Device, given: NewSupportCode, *, actor: Actor) -> tuple[Suppo
     """Only a digest is stored, so the code is shown once."""
     signs = "".join(secrets.choice(_SIGNS) for _ in range(_LENGTH))
     with trail.changing(device.org_id):
-        current = Device.objects.get(pk=device.pk)
+        current = locked_device(device)
         require(actor, current, Right.SHARE)
-        if current.revoked_at or current.org_id != device.org_id:
+        if current.revoked_at:
             raise Conflict("This device was revoked or moved.")
         if open_codes().filter(device=device).count() >= MAX_OPEN_PER_DEVICE:
             raise TooMany(f"A device can have {MAX_OPEN_PER_DEVICE} support codes at a time. Revoke one first.")

@@ -6,7 +6,7 @@ from django.utils.timezone import now
 from pydantic import Field
 
 from apps.accounts.access import access_org, require_person, roles
-from apps.accounts.models import ADMINS, WORKERS, Membership, Role
+from apps.accounts.models import ADMINS, WORKERS, Membership, Organization, Role
 from apps.actions.access import UNRECONCILED
 from apps.actions.states import IN_FLIGHT, UNSENT, Reason
 from apps.actions.transitions import close_unsent
@@ -55,7 +55,8 @@ def transfer(devices: list[Device], given: Transfer, *, actor: Actor) -> None:
     except Missing:
         raise Invalid.of({"org": ["is not one of your organizations"]}) from None
     with ExitStack() as locks:
-        for org_id in sorted({source, target}):  # One order, so that two transfers can't deadlock.
+        # In the database's order, like all who take several locks. Its collation need not sort as Python does.
+        for org_id in Organization.objects.filter(pk__in=(source, target)).order_by("pk").values_list("pk", flat=True):
             locks.enter_context(trail.changing(org_id))
         for listed in devices:
             device = access_device(actor, listed.id)

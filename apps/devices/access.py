@@ -180,6 +180,11 @@ def access_device(actor: Actor, device_id: str) -> Device:
     return find(visible_devices(actor), device_id)
 
 
+def locked_device(device: Device) -> Device:
+    """As it stands, for a caller that has just taken its organization's lock. It may have moved out meanwhile."""
+    return find(Device.objects.filter(org=device.org_id), device.pk)
+
+
 def visible_groups(actor: Actor) -> QuerySet[Group]:
     """Every member knows the groups' names. Of their devices, each sees only the visible ones."""
     return Group.objects.filter(org__in=roles(actor))
@@ -218,7 +223,7 @@ def rights_on(actor: Actor, devices: Iterable[Device]) -> dict[str, frozenset[Ri
     return {
         pk: ceiling
         & _ROLE_CEILINGS.get(held.get(device.org_id), frozenset())
-        & (frozenset(Right) if device.owner_id == actor.user_id else given[pk])
+        & (frozenset(Right) if device.owner_id == actor.user_id and held.get(device.org_id) in WORKERS else given[pk])
         for pk, device in by_id.items()
     }
 

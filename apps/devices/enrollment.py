@@ -34,14 +34,22 @@ def enrollment_tokens(actor: Actor, org: Organization) -> QuerySet[EnrollmentTok
     return rows if role_in(actor, org.id) in ADMINS else rows.filter(owner=actor.user_id)
 
 
+def usable(tokens: QuerySet[EnrollmentToken]) -> QuerySet[EnrollmentToken]:
+    return tokens.filter(revoked_at=None, expires_at__gt=now(), used__lt=F("uses"))
+
+
+def require_may_add(actor: Actor, org_id: str) -> None:
+    if role_in(actor, org_id) not in WORKERS:
+        raise Forbidden("Only owners, admins and operators can add devices.")
+
+
 def create_enrollment_token(
     org: Organization, given: NewEnrollmentToken, *, actor: Actor
 ) -> tuple[EnrollmentToken, str]:
     require_person(actor, "make an enrolment token")
-    if role_in(actor, org.id) not in WORKERS:
-        raise Forbidden("Only owners, admins and operators can add devices.")
     secret = new_secret("enr")
     with trail.changing(org.id):
+        require_may_add(actor, org.id)
         if given.group and not org.groups.filter(pk=given.group).exists():
             raise Invalid.of({"group": ["is not a group of this organization"]})
         token = EnrollmentToken.objects.create(

@@ -62,8 +62,8 @@ def managed(actor: Actor, org_id: str, ids: Collection[str], field: str) -> list
 
 
 def create_group(org: Organization, given: NewGroup, *, actor: Actor) -> Group:
-    require_admin_in_person(actor, org.id, "make a group")
     with trail.changing(org.id):
+        require_admin_in_person(actor, org.id, "make a group")
         if org.groups.count() >= MAX_GROUPS:
             raise Conflict(_("An organization can have %(most)d groups.") % {"most": MAX_GROUPS}, code="too_many")
         group = Group(org=org, name=given.name)
@@ -90,8 +90,8 @@ def change_group(group: Group, given: GroupChange, *, actor: Actor) -> None:
 
 
 def delete_group(group: Group, *, actor: Actor) -> None:
-    require_admin_in_person(actor, group.org_id, "delete a group")
     with trail.changing(group.org_id):
+        require_admin_in_person(actor, group.org_id, "delete a group")
         group = find(visible_groups(actor), group.id)
         sharing.end_all(group.shares.all(), actor=actor)
         trail.record(Kind.GROUP_DELETED, actor=actor, target=group, devices=group.devices.count())

@@ -1,3 +1,4 @@
+from django.db.models import Q
 from django.utils.timezone import now
 
 from apps.accounts import members
@@ -23,8 +24,12 @@ def expire_shares() -> None:
 
 @members.WITHDRAWALS.append
 def end_members_shares(org_id: str, user_id: str, role: Role | None, actor: Actor) -> None:
+    """Those that they gave, and those that they could not be given now."""
     if role not in WORKERS:
-        sharing.end_all(Share.objects.filter(org=org_id, owner=user_id), actor=actor)
+        held = Q(member__user=user_id)
+        if role == Role.VIEWER:
+            held &= ~Q(capabilities=Share.Capability.VIEW)
+        sharing.end_all(Share.objects.filter(Q(owner=user_id) | held, org=org_id), actor=actor)
 
 
 @jobs.RESETS.append

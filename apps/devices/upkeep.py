@@ -11,7 +11,7 @@ from apps.core import jobs, live
 from apps.core.errors import Conflict
 from apps.core.text import Name
 from apps.devices import presence
-from apps.devices.access import Right, require
+from apps.devices.access import Right, locked_device, require
 from apps.devices.models import Device, link_topic
 from apps.devices.tags import TagNames, set_tags
 from edge_agent.protocol.base import Strict
@@ -26,9 +26,9 @@ class DeviceChange(Strict):
 
 
 def change_device(device: Device, given: DeviceChange, *, actor: Actor) -> None:
-    require(actor, device, Right.MANAGE)
     row = Device.objects.filter(pk=device.pk)
     with trail.changing(device.org_id):
+        require(actor, locked_device(device), Right.MANAGE)
         if given.name and row.exclude(name=given.name).update(name=given.name):
             former, device.name = device.name, given.name
             trail.record(Kind.DEVICE_RENAMED, actor=actor, target=device, device_id=device.id, former_name=former)
@@ -41,8 +41,8 @@ def change_device(device: Device, given: DeviceChange, *, actor: Actor) -> None:
 
 
 def revoke(device: Device, *, actor: Actor) -> None:
-    require(actor, device, Right.MANAGE)
     with trail.changing(device.org_id):
+        require(actor, locked_device(device), Right.MANAGE)
         if Device.objects.filter(pk=device.pk, revoked_at=None).update(revoked_at=now()):
             trail.record(Kind.DEVICE_REVOKED, actor=actor, target=device, device_id=device.id)
             live.changed(link_topic(device.id), *device.topics)
@@ -50,8 +50,8 @@ def revoke(device: Device, *, actor: Actor) -> None:
 
 
 def clear_clone(device: Device, *, actor: Actor) -> None:
-    require(actor, device, Right.MANAGE)
     with trail.changing(device.org_id):
+        require(actor, locked_device(device), Right.MANAGE)
         links = list(presence.live_links(device.id))
         if len(links) > 1:
             raise Conflict("Two copies are still connected. Stop one first.", code="still_cloned")

@@ -71,3 +71,12 @@ def test_search_and_filters(world):
     remove(world.owner, world.operator)
     page = words_of(world.owner.send("GET", f"/orgs/{world.org}/devices/?show=orphaned"))
     assert ("100% db" in page, "Web-1" in page) == (True, False)
+
+
+def test_a_viewer_is_offered_no_way_to_add_a_device(world):
+    viewer, group = world.add_member("viewer@example.com", "viewer"), new_group(world.owner)
+    assert viewer.send("GET", f"/orgs/{world.org}/devices/add/").status_code == 403
+    for path in (f"/orgs/{world.org}/devices/", f"/groups/{group['id']}/"):
+        words = words_of(viewer.send("GET", path))
+        assert "No devices" in words
+        assert " add " not in words

@@ -2,7 +2,8 @@ import pytest
 
 from apps.accounts.access import person
 from apps.accounts.models import Membership, User
-from apps.audit.actors import Surface
+from apps.accounts.tenants import set_active
+from apps.audit.actors import COMMAND_LINE, Surface
 from apps.devices.access import rights
 from apps.devices.models import Device
 from tests.support.browser import words_of
@@ -165,3 +166,27 @@ def test_a_members_assistant_has_their_rights_and_the_owner_decides_its_requests
     technician.get(f"conversations/{conversation['id']}/", status=404)
     technician.get(f"permission-requests/{asked['id']}/", status=404)
     assert technician.get("grants/")["results"] == []
+
+
+def test_an_owner_who_is_made_a_viewer_keeps_no_right_on_the_device(world):
+    device = world.operator.add_device()
+    set_role(world.owner, world.operator, "viewer")
+    assert held(world.operator, device) == set()
+    world.operator.propose(device, "system_info", status=403)
+
+
+@pytest.mark.parametrize("role", ["viewer", "auditor", "deactivated", "removed"])
+def test_what_a_member_can_no_longer_hold_ends_on_record_and_does_not_come_back(world, role):
+    technician = world.operator
+    wide = share(world.owner, world.device, technician, "view", "terminal")
+    watching = share(world.owner, new_group(world.owner, world.device), technician, "view")
+    if role == "removed":
+        remove(world.owner, technician)
+    elif role == "deactivated":
+        for active in (False, True):
+            set_active(technician.user, active, actor=COMMAND_LINE)
+    else:
+        for each in (role, "operator"):
+            set_role(world.owner, technician, each)
+    assert world.owner.get(f"orgs/{world.org}/shares/")["results"] == ([watching] if role == "viewer" else [])
+    assert world.kinds(wide) == ["given", "revoked"]

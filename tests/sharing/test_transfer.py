@@ -1,14 +1,20 @@
 import pytest
 
+from apps.accounts.access import person
 from apps.accounts.models import Membership, Organization
 from apps.audit import trail
+from apps.audit.actors import Surface
 from apps.audit.models import Event
+from apps.connections.lifecycle import NewConnection, request
+from apps.core.errors import Forbidden, Missing
+from apps.devices import upkeep
+from apps.devices.models import Device
 from apps.signaling.link_session import LinkOver
 from tests.support.granting import LOGS, decide, wants
 from tests.support.model_server import say
 from tests.support.people import remove, submit
 from tests.support.sharing import names, new_group, share, transfer
-from tests.support.world import output
+from tests.support.world import output, stored
 
 
 @pytest.fixture
@@ -101,3 +107,23 @@ def test_tenant_wall_a_device_that_moves_brings_nothing_along_and_goes_on_workin
     for org, other in ((world.org, heir.org), (heir.org, world.org)):
         assert other not in str(Event.objects.get(org_id=org, kind="device.transferred").details)
         assert trail.verify(org).problem is None
+
+
+CHANGES = {
+    "rename": lambda device, actor: upkeep.change_device(device, upkeep.DeviceChange(name="late"), actor=actor),
+    "revoke": lambda device, actor: upkeep.revoke(device, actor=actor),
+    "clear": lambda device, actor: upkeep.clear_clone(device, actor=actor),
+    "connect": lambda device, actor: request(device, NewConnection(kind="terminal"), actor=actor, sign_in=""),
+}
+
+
+def test_a_request_that_was_overtaken_by_a_transfer_changes_nothing(world, heir):
+    device, actor = world.operator.add_device(), person(world.operator.user, Surface.API)
+    loaded = Device.objects.get(pk=device.id)
+    for new_owner, refusal in ((world.admin, Forbidden), (heir, Missing)):
+        transfer(world.owner, device, new_owner)
+        before = stored()
+        for change in CHANGES.values():
+            with pytest.raises(refusal):
+                change(loaded, actor)
+        assert stored() == before

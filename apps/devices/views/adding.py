@@ -1,7 +1,6 @@
 from typing import Any
 
 from django.conf import settings
-from django.db.models import F
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.timezone import now
@@ -20,9 +19,8 @@ from apps.portal.pages import PAGE_SIZE, PageRequest, made_once, page, paged, po
 def add_device(request: PageRequest, org: Organization) -> HttpResponse:
     if request.method == "POST":
         return _issue(request, org)
-    usable = enrollment.enrollment_tokens(request.actor, org).filter(
-        revoked_at=None, expires_at__gt=now(), used__lt=F("uses")
-    )
+    enrollment.require_may_add(request.actor, org.id)
+    usable = enrollment.usable(enrollment.enrollment_tokens(request.actor, org))
     context = {
         "org": org,
         "page": paged(request, usable.select_related("owner").order_by("-created_at")),
