@@ -43,7 +43,7 @@ class Models(PydanticExtension):  # type: ignore[no-untyped-call]
 
 
 class NamingScopes(AutoSchema):
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         scope = scope_for(self.method, self.path)
         note = f"An API token with scopes needs `{scope}`." if scope else ""
         return "\n\n".join(filter(None, (super().get_description(), note)))
