@@ -6,6 +6,7 @@ from django.db.models import Q
 from django.http import HttpResponse
 from django.urls import reverse
 from django.utils.timezone import now
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import Organization
 from apps.assistant.access import visible_conversations
@@ -63,14 +64,18 @@ def _holders(request: PageRequest, ids: list[str]) -> dict[str, tuple[str, str]]
     actor = request.actor
     return {
         **{
-            each.id: (f"The conversation “{each.title}”", reverse("conversation", args=[each.id]))
+            each.id: (
+                _("The conversation “%(title)s”") % {"title": each.title},
+                reverse("conversation", args=[each.id]),
+            )
             for each in visible_conversations(actor).filter(pk__in=ids)
         },
         **{
-            run.id: (f"One run of “{run.task.audit_label}”", run.path) for run in visible_runs(actor).filter(pk__in=ids)
+            run.id: (_("One run of “%(task)s”") % {"task": run.task.audit_label}, run.path)
+            for run in visible_runs(actor).filter(pk__in=ids)
         },
         **{
-            task.id: (f"Each run of “{task.audit_label}”", reverse("task", args=[task.id]))
+            task.id: (_("Each run of “%(task)s”") % {"task": task.audit_label}, reverse("task", args=[task.id]))
             for task in visible_tasks(actor).filter(pk__in=ids)
         },
     }
@@ -79,4 +84,4 @@ def _holders(request: PageRequest, ids: list[str]) -> dict[str, tuple[str, str]]
 @page("POST")
 def revoke(request: PageRequest, grant: Grant) -> HttpResponse:
     granting.revoke_grant(grant, actor=request.actor)
-    return stay(request, "grants", grant.org_id, saying="The grant was revoked.")
+    return stay(request, "grants", grant.org_id, saying=_("The grant was revoked."))
