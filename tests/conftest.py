@@ -22,6 +22,7 @@ def pytest_configure(config):
 
 def pytest_collection_finish():
     gc.freeze()  # What has been imported stays, so the collector need not walk it again.
+    gc.set_threshold(20_000)
     TransactionTestCase._fixture_teardown = lambda self: databases.delete_every_row()
 
 

@@ -16,3 +16,5 @@ from lcxl_site.settings import DATABASES  # noqa: E402
 del os.environ["LCXL_DATA_DIR"]
 DATABASES["default"]["TEST"] = {"NAME": f"{_folder}/test.sqlite3"}  # A file, so that threads really contend.
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+DATABASES["default"]["OPTIONS"]["init_command"] = "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF;"
+WHITENOISE_AUTOREFRESH = True  # Otherwise each test client would index the static files anew.

@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from apps.devices import api
+from apps.devices.api import devices as api
 from apps.devices.models import Device, EnrollmentToken
 from tests.support.world import HandDevice, race, stored
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import httpx2
 
-from tests.support import databases
+from tests.support import databases, founder
 from tests.support.scripted_manager import ROOT, Device, eventually
 
 PASSWORD = "correct horse staple"
@@ -102,6 +102,9 @@ class Manager:
     def create_org(self, name="Acme", email="owner@example.com"):
         """A new organization's owner, signed in."""
         self._spare_the_first_migration()
+        if not (self.migrates or "LCXL_DATABASE_URL" in self.env):
+            org = founder.found(self.data / "manager.sqlite3", name=name, email=email, password=PASSWORD)
+            return Person(self, email, org)
         made = self.cli("create-org", "--name", name, "--owner", email, LCXL_PASSWORD=PASSWORD)
         assert made.returncode == 0, made.stderr
         return Person(self, email, json.loads(made.stdout)["org"])
