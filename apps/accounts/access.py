@@ -10,6 +10,7 @@ from apps.accounts.models import ADMINS, AUDIT_READERS, Membership, Organization
 from apps.audit.actors import Actor, ActorKind, Surface
 from apps.audit.models import Event
 from apps.core.errors import Forbidden, Missing, find
+from apps.core.glance import once_a_glance
 
 _IN_A_BROWSER = (Surface.PORTAL, Surface.API)
 
@@ -77,6 +78,7 @@ def access_org(actor: Actor, org_id: str) -> Organization:
         raise
 
 
+@once_a_glance
 def roles(actor: Actor) -> dict[str, Role]:
     """By organization. Filtering by these ids is far cheaper than building a subquery into each statement."""
     return {org_id: Role(role) for org_id, role in memberships(actor).values_list("org", "role")}

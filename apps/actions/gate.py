@@ -15,7 +15,7 @@ from apps.audit.actors import SYSTEM, Actor, Surface
 from apps.audit.kinds import Kind
 from apps.core import live
 from apps.core.errors import Conflict, TooMany
-from apps.devices.access import require
+from apps.devices.access import locked_device, require
 from apps.devices.models import Device, expect_topic, link_topic
 from apps.grants import uses
 from apps.grants.models import Policy
@@ -58,7 +58,7 @@ def propose(
     """Freeze a plan. A read that the actor's role or grant covers goes on at once; the rest waits for a person."""
     typed = checks.typed_input(op, given)
     with trail.changing(device.org_id):
-        device = Device.objects.get(pk=device.pk)
+        device = locked_device(device)
         require(actor, device, checks.right_for(OPERATIONS[op].need(typed)))
         if device.actions.filter(state__in=OPEN).count() >= MAX_OPEN_PER_DEVICE:
             raise TooMany(f"The device has {MAX_OPEN_PER_DEVICE} open actions. Decide or stop some first.")

@@ -14,7 +14,7 @@ from apps.audit.actors import Actor
 from apps.audit.kinds import Kind
 from apps.core import live
 from apps.core.ids import text_digest
-from apps.devices.access import Right, require
+from apps.devices.access import Right, locked_device, require
 from apps.devices.models import Device, link_topic
 from edge_agent.protocol.base import Strict
 
@@ -57,8 +57,8 @@ def _stop(action: Action, reason: Reason, actor: Actor, reason_digest: str = "")
 
 def panic(device: Device, *, actor: Actor) -> None:
     """Stop everything on the device, and refuse more until someone resumes it."""
-    require(actor, device, Right.STOP)
     with trail.changing(device.org_id):
+        require(actor, locked_device(device), Right.STOP)
         if Device.objects.filter(pk=device.pk, panic_at=None).update(panic_at=now()):
             trail.record(Kind.DEVICE_PANIC, actor=actor, target=device, device_id=device.id)
             live.changed(f"{device.id}.readiness", *device.topics)
@@ -72,8 +72,8 @@ def panic(device: Device, *, actor: Actor) -> None:
 
 
 def resume(device: Device, *, actor: Actor) -> None:
-    require(actor, device, Right.MANAGE)
     with trail.changing(device.org_id):
+        require(actor, locked_device(device), Right.MANAGE)
         if Device.objects.filter(pk=device.pk).exclude(panic_at=None).update(panic_at=None):
             trail.record(Kind.DEVICE_RESUMED, actor=actor, target=device, device_id=device.id)
             live.changed(f"{device.id}.readiness", *device.topics)

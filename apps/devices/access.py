@@ -13,6 +13,7 @@ from apps.accounts.access import roles
 from apps.accounts.models import ADMINS, WORKERS, Membership, Role
 from apps.audit.actors import Actor, ActorKind, Surface
 from apps.core.errors import Forbidden, find
+from apps.core.glance import once_a_glance
 from apps.devices.models import Device, Group, Share
 
 Capability = Share.Capability
@@ -129,6 +130,7 @@ def shared_filter(actor: Actor, *capabilities: Capability, through: str = "") ->
     return found
 
 
+@once_a_glance
 def _held_shares(actor: Actor) -> list[tuple[Share, Role]]:
     shares = live_shares().filter(member__user=actor.user_id or "").annotate(role=F("member__role"))
     return [(share, Role(share.role)) for share in shares]

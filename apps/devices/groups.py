@@ -41,7 +41,7 @@ def head_counts(actor: Actor, groups: Iterable[Group]) -> dict[str, tuple[int, i
     """By group: how many of its devices the actor sees, and how many of those are online."""
     ids = [group.id for group in groups]
     rows = visible_devices(actor).filter(groups__in=ids, revoked_at=None).values_list("groups")
-    counted = rows.annotate(all=Count("pk"), online=Count("pk", filter=Q(online_until__gt=now())))
+    counted = rows.annotate(all=Count("pk"), up=Count("pk", filter=Q(online_until__gt=now())))
     return dict.fromkeys(ids, (0, 0)) | {pk: (count, online) for pk, count, online in counted}
 
 

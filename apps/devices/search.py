@@ -37,6 +37,6 @@ class Search(BaseModel):
             online = Q(online_until__gt=now())
             found &= online if self.online else ~online
         if self.orphaned:
-            found &= ~Exists(owners_in_place().filter(org=OuterRef("org"), user=OuterRef("owner")))
+            found &= ~Q(Exists(owners_in_place().filter(org=OuterRef("org"), user=OuterRef("owner"))))
         exactly = {"groups": self.group, "tags__name": one_line(self.tag).lower(), "owner": self.owner}
         return devices.filter(found, **{name: value for name, value in exactly.items() if value})

@@ -1,6 +1,7 @@
 """The base of every page: who is asking, what the address names, and how a refusal is answered."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any, Generic
@@ -20,6 +21,7 @@ from apps.assistant.access import access_conversation
 from apps.audit.actors import Actor, Surface
 from apps.connections.access import access_connection
 from apps.core.errors import Refusal, Row
+from apps.core.glance import glance
 from apps.devices.access import access_device, access_group
 from apps.fleet.access import access_fleet_run
 from apps.grants.access import access_grant, access_request
@@ -67,10 +69,11 @@ def page(*methods: str) -> Callable[[View], View]:
                 return _to_sign_in(request)
             request.actor = person(request.user, Surface.PORTAL)
             try:
-                arguments = _load(request, ids)
-                if request.method not in allowed:
-                    return HttpResponseNotAllowed(sorted(allowed))
-                return view(request, **arguments)
+                with glance() if request.method in ("GET", "HEAD") else nullcontext():
+                    arguments = _load(request, ids)
+                    if request.method not in allowed:
+                        return HttpResponseNotAllowed(sorted(allowed))
+                    return view(request, **arguments)
             except Refusal as refusal:
                 if _awaits_a_factor(request.actor, ids):
                     return go(request, "mfa_index")

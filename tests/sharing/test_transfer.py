@@ -2,6 +2,7 @@ import pytest
 
 from apps.accounts.access import person
 from apps.accounts.models import Membership, Organization
+from apps.actions import gate, stops
 from apps.audit import trail
 from apps.audit.actors import Surface
 from apps.audit.models import Event
@@ -109,7 +110,19 @@ def test_tenant_wall_a_device_that_moves_brings_nothing_along_and_goes_on_workin
         assert trail.verify(org).problem is None
 
 
+def test_the_panic_switch_works_on_a_device_that_left_an_unknown_outcome_behind(world, heir):
+    action = world.owner.start(world.device)
+    world.travel(3600)
+    world.scan()
+    world.owner.do("reconcile", action, {"happened": True})
+    transfer(world.owner, world.device, heir)
+    assert heir.post(f"devices/{world.device.id}/panic/")["panic"]
+
+
 CHANGES = {
+    "panic": lambda device, actor: stops.panic(device, actor=actor),
+    "resume": lambda device, actor: stops.resume(device, actor=actor),
+    "read": lambda device, actor: gate.propose(device, "system_info", {}, actor=actor),
     "rename": lambda device, actor: upkeep.change_device(device, upkeep.DeviceChange(name="late"), actor=actor),
     "revoke": lambda device, actor: upkeep.revoke(device, actor=actor),
     "clear": lambda device, actor: upkeep.clear_clone(device, actor=actor),
