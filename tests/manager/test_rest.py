@@ -58,6 +58,7 @@ def test_a_key_is_its_callers_own_is_not_spent_by_a_refusal_and_lasts_a_day(worl
 @pytest.mark.parametrize("same_moment", [False, True])
 def test_paging_gives_each_row_once_while_rows_are_added(world, settings, same_moment):
     settings.PUBLIC_URL = "https://lcxl.example.com:8443"
+    settings.CSRF_TRUSTED_ORIGINS = [settings.PUBLIC_URL]
     made = [world.owner.new_token().id for _ in range(7)]
     if same_moment:
         ApiToken.objects.filter(pk__in=made[:4]).update(created_at=ApiToken.objects.get(pk=made[0]).created_at)

@@ -36,6 +36,7 @@ def run_to(world, task, outcome):
 
 def test_a_webhook_is_signed_links_to_the_run_and_holds_no_output(world, hook, settings):
     settings.PUBLIC_URL = "https://lcxl.example.com:8443"
+    settings.CSRF_TRUSTED_ORIGINS = [settings.PUBLIC_URL]
     channel = add_channel(world, url=f"  {hook.url} ")
     task = published_task(world)
     failed, recovered = run_to(world, task, "failed"), run_to(world, task, "succeeded")
