@@ -1,12 +1,10 @@
-from django.db.models import F
-from django.utils.timezone import now
 from django.utils.translation import gettext_noop
 
 from apps.accounts import invitation_mail, invitations, members
 from apps.accounts.models import WORKERS, Invitation, Role
 from apps.audit.actors import Actor
 from apps.core import jobs
-from apps.devices.enrollment import revoke_enrollment_token
+from apps.devices.enrollment import revoke_enrollment_token, usable
 from apps.devices.models import EnrollmentToken
 from apps.notifications.senders import NotDelivered, send_mail
 
@@ -33,6 +31,5 @@ def mail_invitations() -> None:
 @members.WITHDRAWALS.append
 def revoke_enrollment_tokens(org_id: str, user_id: str, role: Role | None, actor: Actor) -> None:
     if role not in WORKERS:
-        usable = EnrollmentToken.objects.filter(revoked_at=None, expires_at__gt=now(), used__lt=F("uses"))
-        for token in usable.filter(org=org_id, owner=user_id):
+        for token in usable(EnrollmentToken.objects.filter(org=org_id, owner=user_id)):
             revoke_enrollment_token(token, actor=actor)
