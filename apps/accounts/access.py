@@ -3,10 +3,12 @@
 from allauth.mfa.models import Authenticator
 from django.contrib.auth import get_user
 from django.contrib.sessions.backends.db import SessionStore
-from django.db.models import Exists, Q, QuerySet
+from django.db import connection
+from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.timezone import now
 
-from apps.accounts.models import ADMINS, AUDIT_READERS, Membership, Organization, Role, User, live_tokens
+from apps.accounts.models import ADMINS, AUDIT_READERS, Membership, Organization, Role, User
 from apps.audit.actors import Actor, ActorKind, Surface
 from apps.audit.models import Event
 from apps.core.errors import Forbidden, Missing, find
@@ -33,33 +35,54 @@ def factors() -> QuerySet[Authenticator]:
     return found
 
 
-def memberships(actor: Actor) -> QuerySet[Membership]:
-    """Read afresh at each use, so an actor that was stored or is held by a socket loses what its person loses.
+# In SQL, because every check of access runs it, and the ORM takes twenty times as long to build it as it takes to run.
+_STANDING = """
+    SELECT member.org_id, member.role, org.require_two_factor AND NOT EXISTS (
+        SELECT 1 FROM mfa_authenticator WHERE user_id = member.user_id AND type <> 'recovery_codes'
+    )
+    FROM accounts_membership member
+    JOIN accounts_user account ON account.id = member.user_id AND account.is_active
+    JOIN accounts_organization org ON org.id = member.org_id AND org.suspended_at IS NULL
+    WHERE member.user_id = %s
+"""
+_OF_A_LIVE_TOKEN = """
+    AND member.org_id IN (
+        SELECT org_id FROM accounts_apitoken
+        WHERE id = %s AND revoked_at IS NULL AND (expires_at IS NULL OR expires_at > %s)
+    )
+"""
+
+
+@once_a_glance
+def _standing(actor: Actor) -> list[tuple[str, Role, bool]]:
+    """Each organization, the role there, and whether it wants a second factor that the person lacks."""
+    statement, values = _STANDING, [actor.user_id]
+    if actor.kind == ActorKind.TOKEN:
+        statement += _OF_A_LIVE_TOKEN
+        values += [actor.id, connection.ops.adapt_datetimefield_value(now())]
+    with connection.cursor() as cursor:
+        cursor.execute(statement, values)
+        rows = cursor.fetchall()
+    return [(org_id, Role(role), bool(lacks)) for org_id, role, lacks in rows if actor.org_id in (None, "", org_id)]
+
+
+def roles(actor: Actor) -> dict[str, Role]:
+    """By organization. Read afresh, so an actor that was stored or is held by a socket loses what its person loses.
 
     A missing second factor keeps only the person out. Their tokens, tasks and shares go on.
     """
-    rows = _standing(actor)
-    return rows.filter(_factor_is_met(actor)) if actor.is_person and actor.surface in _IN_A_BROWSER else rows
+    asked = actor.is_person and actor.surface in _IN_A_BROWSER
+    return {org_id: role for org_id, role, lacks in _standing(actor) if not (asked and lacks)}
+
+
+def memberships(actor: Actor) -> QuerySet[Membership]:
+    return Membership.objects.filter(user=actor.user_id or "", org__in=roles(actor))
 
 
 def awaiting_a_factor(actor: Actor) -> QuerySet[Membership]:
     """Those that open once the person has set up a second factor."""
-    return _standing(actor).exclude(_factor_is_met(actor)) if actor.is_person else Membership.objects.none()
-
-
-def _factor_is_met(actor: Actor) -> Q:
-    return Q(org__require_two_factor=False) | Q(Exists(factors().filter(user=actor.user_id)))
-
-
-def _standing(actor: Actor) -> QuerySet[Membership]:
-    if actor.user_id is None:
-        return Membership.objects.none()
-    rows = Membership.objects.filter(user_id=actor.user_id, user__is_active=True, org__suspended_at=None)
-    if actor.org_id:
-        rows = rows.filter(org_id=actor.org_id)
-    if actor.kind == ActorKind.TOKEN:
-        rows = rows.filter(org__in=live_tokens().filter(pk=actor.id).values("org"))
-    return rows
+    shut = [org_id for org_id, _role, lacks in _standing(actor) if lacks and actor.is_person]
+    return Membership.objects.filter(user=actor.user_id or "", org__in=shut)
 
 
 def organizations(actor: Actor) -> QuerySet[Organization]:
@@ -76,12 +99,6 @@ def access_org(actor: Actor, org_id: str) -> Organization:
                 code="two_factor_required",
             ) from None
         raise
-
-
-@once_a_glance
-def roles(actor: Actor) -> dict[str, Role]:
-    """By organization. Filtering by these ids is far cheaper than building a subquery into each statement."""
-    return {org_id: Role(role) for org_id, role in memberships(actor).values_list("org", "role")}
 
 
 def role_in(actor: Actor, org_id: str) -> Role | None:

@@ -203,7 +203,3 @@ class ApiToken(models.Model):
     @property
     def expired(self) -> bool:
         return self.expires_at is not None and self.expires_at <= now()
-
-
-def live_tokens() -> models.QuerySet[ApiToken]:
-    return ApiToken.objects.filter(models.Q(expires_at=None) | models.Q(expires_at__gt=now()), revoked_at=None)

@@ -8,7 +8,7 @@ from django.utils.timezone import now
 from django.utils.translation import gettext as _
 from pydantic import AfterValidator, Field
 
-from apps.accounts.access import memberships, role_in
+from apps.accounts.access import role_in, roles
 from apps.accounts.models import ADMINS, ApiToken, Organization
 from apps.accounts.scopes import Scope, TypedScope
 from apps.audit import trail
@@ -81,7 +81,7 @@ def token_of(secret: str) -> ApiToken | None:
 
 def admit(token: ApiToken) -> bool:
     """Whether it works now. If so, the use is noted."""
-    if not memberships(token.actor).exists():
+    if not roles(token.actor):
         return False
     if token.last_used_at is None or token.last_used_at < now() - timedelta(minutes=1):
         ApiToken.objects.filter(pk=token.pk).update(last_used_at=now())
