@@ -9,7 +9,7 @@ from apps.accounts.access import person
 from apps.actions import checks
 from apps.actions.models import Action, Outbox
 from apps.actions.states import NEVER_RAN, OPEN, UNSENT, Reason, State
-from apps.actions.transitions import close_unsent, move, record
+from apps.actions.transitions import close_unsent, give_up, move, record
 from apps.audit import trail
 from apps.audit.actors import SYSTEM, Actor, Surface
 from apps.audit.kinds import Kind
@@ -182,6 +182,17 @@ def _send_read(action: Action, device: Device) -> None:
 def _queue(action: Action) -> None:
     Outbox.objects.create(action=action, device_id=action.device_id, attend_at=now())
     live.changed(link_topic(action.device_id))
+
+
+def presume_sent(action: Action, reason: Reason, *, actor: Actor) -> None:
+    """For an unsent action whose record may be out of date. The caller holds the lock.
+
+    An outbox row that counts as sent is never written to a link. It is only asked about, like any lost dispatch.
+    """
+    asking = {"state": Outbox.State.SENDING, "ledger_epoch": action.device.ledger_epoch}
+    Outbox.objects.update_or_create(action=action, device=action.device, defaults=asking)
+    uses.spend(action.id)
+    give_up(action, reason, actor=actor)
 
 
 def locked(action: Action) -> Action:

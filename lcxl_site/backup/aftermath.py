@@ -13,9 +13,9 @@ from django.utils.timezone import now
 
 from apps.accounts import members
 from apps.accounts.models import Organization, open_invitations
-from apps.actions.models import Action, Outbox
+from apps.actions import gate
+from apps.actions.models import Action
 from apps.actions.states import IN_FLIGHT, UNSENT, Reason
-from apps.actions.transitions import give_up
 from apps.assistant import results, turns
 from apps.assistant.models import Call, Turn
 from apps.audit import trail
@@ -26,7 +26,7 @@ from apps.core import jobs
 from apps.devices.models import EnrollmentToken
 from apps.fleet import interruptions
 from apps.fleet.models import FleetRun
-from apps.grants import granting, requests, uses
+from apps.grants import granting, requests
 from apps.grants.models import Continuation, Grant, PermissionRequest
 from apps.runs import settlement, transitions
 from apps.runs.models import Run
@@ -75,12 +75,8 @@ def _settle_org(org_id: str) -> None:
 
 
 def _doubt_unsent_actions(org_id: str) -> None:
-    """An outbox row that counts as sent is never written to a link. It is only asked about, like any lost dispatch."""
     for action in Action.objects.filter(org=org_id, state__in=UNSENT).select_related("device", "grant"):
-        asking = {"state": Outbox.State.SENDING, "ledger_epoch": action.device.ledger_epoch}
-        Outbox.objects.update_or_create(action=action, device=action.device, defaults=asking)
-        uses.spend(action.id)
-        give_up(action, Reason.RESTORED, actor=COMMAND_LINE)
+        gate.presume_sent(action, Reason.RESTORED, actor=COMMAND_LINE)
 
 
 def _pause_tasks(org_id: str) -> None:
