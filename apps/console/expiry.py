@@ -43,7 +43,7 @@ def _held_fleet_runs(cutoff: datetime) -> Q:
     by_itself = _recent(cutoff) | _with_held_actions(cutoff, "fleet_run_id") | in_doubt
     earlier = FleetRun.objects.filter(first_id=OuterRef("first_id"), created_at__lt=OuterRef("created_at"))
     its_run_holds = Exists(Run.objects.filter(_unsettled_runs(cutoff), pk=OuterRef("run_id")))
-    return by_itself | Exists(earlier.filter(by_itself | its_run_holds))
+    return Q(by_itself | Exists(earlier.filter(by_itself | its_run_holds)))
 
 
 def _unsettled_runs(cutoff: datetime) -> Q:

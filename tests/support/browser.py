@@ -11,7 +11,16 @@ from tests.support.stack import PASSWORD
 
 PATIENCE_MS = 30_000
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 740}
+# Drawing its own toolbar as web pages costs Chromium a second for each window. Only the last such flag counts, so
+# this one also names those of Playwright's that the tests rely on.
+_FEATURES_OFF = (
+    "InitialWebUI PreloadTopChromeWebUI WebUIOmniboxAimPopup WebUIOmniboxFullPopup WebUIOmniboxPopup WebUIReloadButton"
+    " AimEnabled AvoidUnnecessaryBeforeUnloadCheckSync DestroyProfileOnBrowserClose HttpsUpgrades LensOverlay"
+    " HttpsFirstBalancedModeAutoEnable MediaRouter NetworkTimeServiceQuerying OptimizationHints PaintHolding"
+    " PreconnectToSearch SuppressFullscreenFromUnfocusedView ThirdPartyStoragePartitioning"
+)
 QUIET = [
+    f"--disable-features={','.join(_FEATURES_OFF.split())}",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-default-apps",
