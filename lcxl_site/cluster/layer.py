@@ -7,7 +7,7 @@ the layer's internals: channels-redis is pinned to one minor version.
 
 import asyncio
 import contextlib
-from typing import Any
+from typing import Any, cast
 
 from channels_redis.pubsub import RedisPubSubChannelLayer, RedisPubSubLoopLayer, RedisSingleShardConnection
 from redis import RedisError
@@ -37,6 +37,8 @@ class _Connection(RedisSingleShardConnection):  # type: ignore[misc]
         self._orders: asyncio.Queue[tuple[str, ...]] = asyncio.Queue()
         self._unconfirmed: dict[str, asyncio.Event] = {}
         self._receive_task: asyncio.Task[None] | None = None
+        # A cancellation alone can be lost: before Python 3.12, `wait_for` and task groups swallow one that comes late.
+        self._closing = False
         self.deaf = False
 
     async def publish(self, channel: str, message: bytes) -> None:
@@ -74,7 +76,9 @@ class _Connection(RedisSingleShardConnection):  # type: ignore[misc]
             self._order("UNSUBSCRIBE", channel)
 
     async def flush(self) -> None:
+        self._closing = True
         await super().flush()
+        self._closing = False
         await self._publisher.aclose()
 
     def _order(self, *command: str) -> None:
@@ -82,7 +86,7 @@ class _Connection(RedisSingleShardConnection):  # type: ignore[misc]
             self._orders.put_nowait(command)
 
     async def _stay_subscribed(self) -> None:
-        while True:
+        while not self._closing:
             connection = self._pool.make_connection()  # type: ignore[no-untyped-call]
             try:
                 await connection.connect()
@@ -104,7 +108,7 @@ class _Connection(RedisSingleShardConnection):  # type: ignore[misc]
             await asyncio.sleep(RETRY_S)
 
     async def _write(self, connection: Any) -> None:
-        while True:
+        while not (self._closing or cast(asyncio.Task[None], asyncio.current_task()).cancelling()):
             try:
                 async with asyncio.timeout(PING_EVERY_S):
                     command = await self._orders.get()

@@ -1,11 +1,13 @@
 """The channel layer, the job queue and the rate-limit cache against a real Redis, within one process."""
 
 import asyncio
+import contextlib
 import pickle
 import signal
 import threading
 
 import pytest
+from redis.asyncio import Connection
 
 from lcxl_site.cluster import layer as cluster_layer
 from lcxl_site.cluster.cache import CounterCache
@@ -93,6 +95,29 @@ def test_a_redis_that_goes_silent_is_noticed(redis, monkeypatch):
         finally:
             redis.process.send_signal(signal.SIGCONT)
         assert await here.receive(channel) == WAKE
+
+    with_two_layers(redis, scenario)
+
+
+def test_closing_ends_though_a_send_swallows_the_cancellation(redis, monkeypatch):
+    monkeypatch.setattr(cluster_layer, "PING_EVERY_S", 0.05)
+    send, pinging = Connection.send_command, []
+
+    async def swallowing(self, *command, **more):
+        if command == ("PING",) and not pinging:
+            pinging.append(True)
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.sleep(30)
+        else:
+            await send(self, *command, **more)
+
+    monkeypatch.setattr(Connection, "send_command", swallowing)
+
+    async def scenario(here, _):
+        await join(here, "topic")
+        await until(lambda: pinging)
+        ended, _ = await asyncio.wait([asyncio.create_task(here.flush())], timeout=10)
+        assert ended
 
     with_two_layers(redis, scenario)
 
