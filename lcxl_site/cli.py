@@ -1,6 +1,7 @@
 """The `lcxl` command."""
 
 import argparse
+import gc
 import getpass
 import json
 import os
@@ -13,7 +14,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
 
 from edge_agent.protocol import RELEASE
-from lcxl_site import backup
+from lcxl_site import USUAL_THRESHOLDS, backup
 
 
 def _port(text: str) -> int:
@@ -89,6 +90,7 @@ def _join_cluster(command: str) -> None:
             "Without them, `lcxl serve` does the background work itself."
         )
     django.setup()
+    gc.set_threshold(*USUAL_THRESHOLDS)
 
 
 def _worker(_: argparse.Namespace) -> None:
@@ -216,6 +218,7 @@ def _accept_keys(_: argparse.Namespace) -> None:
 
 def main() -> None:
     arguments = _parser().parse_args()
+    gc.set_threshold(50_000)  # Loading and migrating make little garbage, yet spend a third of their time on it.
     os.environ["DJANGO_SETTINGS_MODULE"] = "lcxl_site.settings"
     from apps.core.errors import Refusal
 

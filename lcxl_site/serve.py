@@ -14,6 +14,8 @@ from django.conf import settings
 from django.core.management import CommandError, call_command
 from django.db import close_old_connections
 
+from lcxl_site import USUAL_THRESHOLDS
+
 # With Daphne's default of 5 s, most of a large fleet that reconnects at once never gets in.
 HANDSHAKE_TIMEOUT_S = 60
 
@@ -95,6 +97,7 @@ def serve(host: str, port: int, *, with_agent: bool) -> NoReturn:
             agent.start()
 
     gc.freeze()  # What has been loaded stays for good, so the collector need not walk it again.
+    gc.set_threshold(*USUAL_THRESHOLDS)
     server = Server(
         application,
         endpoints=[f"{endpoint}:backlog=1024" for endpoint in build_endpoint_description_strings(address, port)],
