@@ -4,7 +4,7 @@ BIN := .venv/bin
 # slowest for last.
 WORKERS := -n 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run install lint test pytest bench fuzz lock messages system-packages
+.PHONY: run install lint test pytest test-postgresql bench fuzz lock messages system-packages
 .NOTPARALLEL:
 
 run:
@@ -34,8 +34,11 @@ test: system-packages install
 pytest: install
 	sh scripts/isolated.sh $(BIN)/pytest -p scripts.no_skips $(WORKERS) $(ARGS)
 	@# Status 5 is "no test chosen", which is fine where ARGS names only tests that use no database.
-	sh scripts/isolated.sh $(BIN)/pytest -p scripts.no_skips -p tests.on_postgresql $(WORKERS) $(ARGS) \
+	sh scripts/isolated.sh $(BIN)/pytest -p scripts.no_skips -p tests.on_postgresql --where-it-differs $(WORKERS) $(ARGS) \
 		|| [ $$? = 5 -a -n '$(firstword $(subst ',,$(ARGS)))' ]
+
+test-postgresql: system-packages install
+	sh scripts/isolated.sh $(BIN)/pytest -p scripts.no_skips -p tests.on_postgresql $(WORKERS) $(ARGS)
 
 bench: system-packages install
 	@sh scripts/system-packages.sh scripts/bench-packages.txt

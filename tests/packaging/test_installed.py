@@ -41,13 +41,15 @@ def git_url(tree):
     return f"git+{tree.as_uri()}"
 
 
-@pytest.fixture(scope="module", params=["wheel", "git_url"])
-def venv(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("venv")
+def install(source, folder):
     run(UV, "venv", "--python", sys.executable, folder)
-    source = request.getfixturevalue(request.param)
     run(UV, "pip", "install", "--python", folder, "--constraint", ROOT / "requirements" / "lock.txt", source)
     return folder
+
+
+@pytest.fixture(scope="module")
+def venv(wheel, tmp_path_factory):
+    return install(wheel, tmp_path_factory.mktemp("venv"))
 
 
 @pytest.fixture
@@ -64,6 +66,16 @@ def test_the_wheel_holds_the_product_and_nothing_else(wheel):
     tops = {name.partition("/")[0] for name in names}
     assert tops == {"apps", "edge_agent", "lcxl_site", f"lcxl_manager-{RELEASE}.dist-info"}
     assert not [name for name in names if "node_modules" in name or name.endswith(".pyc")]
+
+
+def test_an_install_from_git_is_the_wheel_byte_for_byte(wheel, venv, git_url, tmp_path):
+    from_wheel, from_git = (next(each.glob("lib/*/site-packages")) for each in (venv, install(git_url, tmp_path)))
+    with zipfile.ZipFile(wheel) as built:
+        names = [name for name in built.namelist() if not name.endswith("/RECORD")]
+        assert [name for name in names if (from_git / name).read_bytes() != built.read(name)] == []
+    assert {each.name for each in from_git.glob("*.dist-info")} == {
+        each.name for each in from_wheel.glob("*.dist-info")
+    }
 
 
 def test_a_new_user_goes_from_the_printed_link_to_an_audited_command(installed, tree):
