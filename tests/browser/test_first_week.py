@@ -28,6 +28,7 @@ def test_the_first_week(browser, fresh_manager, tmp_path):
         run_with_one_offline(boss, technician, machines)
         remove_in_mid_connection(boss, technician, machines["till-1"])
         export_one_customers_audit(boss)
+        tag_and_hand_on(boss)
     assert manager.cli("verify-audit").returncode == 0
     assert "Traceback" not in manager.output()
 
@@ -186,3 +187,22 @@ def export_one_customers_audit(boss):
     assert all(kind in story for kind in [*in_order.split(), "connection.opened", "member.removed", "connection.ended"])
     assert "Dentist" not in str(files)
     assert "witness" not in str(files)
+
+
+def tag_and_hand_on(boss):
+    follow(boss, "Devices")
+    boss.get_by_label("Tick all on this page").check()
+    button(boss, "Tag").click()
+    boss.get_by_label("Tags, with commas between").fill("Front desk")
+    boss.keyboard.press("Enter")
+    expect(boss.get_by_role("link", name="front desk")).to_have_count(3)
+    follow(boss, "till-3")
+    follow(boss, "Access")
+    fits_a_phone(boss)
+    button(boss, "Transfer").click()
+    boss.get_by_label("New owner").select_option(label=BOSS)
+    with boss.expect_navigation():
+        button(boss.get_by_role("dialog"), "Transfer").click()
+    boss.get_by_title("Switch organization").click()
+    submit(boss, "Dentist")
+    expect(boss.get_by_text("1 device, 1 online")).to_be_visible()

@@ -131,6 +131,7 @@ def test_the_chooser_the_theme_and_the_api_reference(page, owner):
     expect(page.locator("html")).to_have_attribute("data-bs-theme", "light")
 
     page.goto("/api/docs/")
+    page.get_by_placeholder("Filter by tag").fill("devices")
     page.get_by_text("List devices").click()
     expect(button(page, "Try it out")).to_be_visible()
 

@@ -39,6 +39,8 @@ def around_commit(when, kind):
 
 
 def around_send(when, frame_type):
+    from twisted.internet import reactor
+
     from apps.signaling.device_link import DeviceLink
 
     write = DeviceLink.write
@@ -48,7 +50,8 @@ def around_send(when, frame_type):
             return await write(self, frame)
         if when == "after":
             await write(self, frame)
-            self.base_send.args[0].transport.doWrite()  # Out of Twisted's buffer and onto the wire.
+            for transport in reactor.getWriters():
+                transport.doWrite()  # Out of Twisted's buffer and onto the wire.
             time.sleep(0.05)  # noqa: ASYNC251
         return die()
 

@@ -95,7 +95,7 @@ def test_uploads_by_drop_and_by_button_and_a_cancelled_download(page, device, ro
     with (tmp_path / "large").open("wb") as file:
         file.truncate(2 << 30)
     page.goto(f"/devices/{device.id}/files/#{root}")
-    expect(rows(page)).to_have_count(2)
+    expect(rows(page)).to_have_text(["data.bin", "large"])
 
     drop(page, tmp_path / "data.bin", tmp_path / "tree")
     button(page, "Skip").click()
