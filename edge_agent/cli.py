@@ -46,6 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     enroll.add_argument(
         "--unattended", action="store_true", help="allow desktop, terminal and files without asking at the device"
     )
+    enroll.add_argument("--allow-commands", action="store_true", help="set the ceiling to confirm")
     enroll.add_argument("--allow-updates", action="store_true", help="let the Manager's admins update this agent")
     enroll.set_defaults(command=_enroll)
 
@@ -96,7 +97,7 @@ def _enroll(folder: Folder, options: argparse.Namespace) -> None:
     from edge_agent import config, host, joining
     from edge_agent.protocol.terms import ConnectionKind, Consent
 
-    for option in ("force", "unattended", "allow_updates"):
+    for option in ("force", "unattended", "allow_commands", "allow_updates"):
         if getattr(options, option):
             _only_in_person(f"enroll --{option.replace('_', '-')}")
     identity = joining.enroll(
@@ -109,7 +110,11 @@ def _enroll(folder: Folder, options: argparse.Namespace) -> None:
         with host.exclusive(folder.editing_lock):
             for kind in ConnectionKind:
                 config.store(folder.config, kind, Consent.ALLOW)
-        print("Its owner may use its desktop, terminal and files without anyone here being asked.")
+        print("Whoever has access may use its desktop, terminal and files without anyone here being asked.")
+    if options.allow_commands:
+        with host.exclusive(folder.editing_lock):
+            config.store(folder.config, "ceiling", "confirm")
+        print("It runs the commands that a person approves.")
     if options.allow_updates:
         with host.exclusive(folder.editing_lock):
             config.store(folder.config, "updates", "allow")

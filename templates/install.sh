@@ -6,8 +6,9 @@ server={{ server|safe }}
 wheel_url={{ wheel_url|safe }}
 wheel_sha256={{ sha256|safe }}
 
-usage="Options: --token TOKEN [--name NAME] [--unattended] [--allow-updates] [--desktop] [--no-service] [--force] [--allow-plain]
+usage="Options: --token TOKEN [--name NAME] [--unattended] [--allow-commands] [--allow-updates] [--desktop] [--no-service] [--force] [--allow-plain]
   --unattended      allow desktop, terminal and files without asking at the device
+  --allow-commands  run the commands that a person approves
   --allow-updates   let the Manager's admins update this agent
   --no-service      start the agent in the background, even where systemd runs
   --desktop         install the desktop part even though this machine has no display now
@@ -22,7 +23,7 @@ fail() {
 }
 
 read_options() {
-    token='' name='' force='' allow_plain='' unattended='' allow_updates='' no_service='' extra=''
+    token='' name='' force='' allow_plain='' unattended='' allow_commands='' allow_updates='' no_service='' extra=''
     while [ $# -gt 0 ]; do
         case $1 in
             --token | --name)
@@ -33,6 +34,7 @@ read_options() {
             --token=*) token=${1#*=} ;;
             --name=*) name=${1#*=} ;;
             --unattended) unattended=1 ;;
+            --allow-commands) allow_commands=1 ;;
             --allow-updates) allow_updates=1 ;;
             --no-service) no_service=1 ;;
             --desktop) extra='[desktop]' ;;
@@ -188,7 +190,7 @@ main() {
     fi
     refused=''
     "$agent" enroll --server "$server" "--token=$token" ${name:+"--name=$name"} \
-        ${unattended:+--unattended} ${allow_updates:+--allow-updates} \
+        ${unattended:+--unattended} ${allow_commands:+--allow-commands} ${allow_updates:+--allow-updates} \
         ${force:+--force} ${allow_plain:+--allow-plain} || refused=1
     # Even after a refusal: an agent must not go on running old code on top of new files.
     if [ -n "$old_pid" ]; then stop_agent "$old_pid"; else write_stamp; fi

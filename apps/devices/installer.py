@@ -12,13 +12,16 @@ SCRIPT_PATH = "install/agent.sh"
 WHEEL_PATH = wheel_path(RELEASE)
 
 
-def install_line(server_url: str, token: str, *, unattended: bool = False, allow_updates: bool = False) -> str:
+def install_line(
+    server_url: str, token: str, *, unattended: bool = False, allow_commands: bool = False, allow_updates: bool = False
+) -> str:
     """One line for a POSIX shell. Settings may be put before it, and options after it.
 
     It is not `curl | sh`, which exits with 0 when the download fails, and gives the settings to curl.
     """
     script_url = shlex.quote(f"{server_url.rstrip('/')}/{SCRIPT_PATH}")
-    options = shlex.join([*["--unattended"] * unattended, *["--allow-updates"] * allow_updates, "--token", token])
+    flags = {"--unattended": unattended, "--allow-commands": allow_commands, "--allow-updates": allow_updates}
+    options = shlex.join([*filter(flags.get, flags), "--token", token])
     return f'sh -c "$(curl -fsSL {script_url} || echo exit 1)" install {options}'
 
 

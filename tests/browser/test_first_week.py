@@ -93,8 +93,10 @@ def enrol_a_group(boss, manager):
     group = boss.url
     follow(boss, "Add device")
     boss.get_by_label("Number of devices").fill("3")
+    boss.get_by_label("Run approved commands").check()
     button(boss, "Make the install line").click()
-    token = shlex.split(copied(boss, boss.locator("#install")))[-1]
+    *_, flag, _, token = shlex.split(copied(boss, boss.locator("#install")))
+    assert flag == "--allow-commands"
     machines = {}
     for name in ("till-1", "till-2", "till-3"):
         (base := manager.base / name).mkdir()

@@ -96,9 +96,10 @@ def test_run_twice_it_gives_one_device_and_one_agent_and_later_upgrades_it(upgra
 
     line = new_line()
     said = machine.succeeds(
-        f"{line} --allow-plain --unattended --allow-updates --name " + shlex.quote("Rack 4's $HOME")
+        f"{line} --allow-plain --unattended --allow-commands --allow-updates --name " + shlex.quote("Rack 4's $HOME")
     )
     first = machine.pid
+    eventually(lambda: owner.get("devices/")["results"][0]["ceiling"] == "confirm")
     assert "not yet set to start at boot. systemd is not running" in said
     status_line = next(row for row in said.splitlines() if row.endswith(" status"))
     assert str(first) in machine.succeeds(status_line, LCXL_AGENT_DIR=str(tmp_path / "elsewhere"))

@@ -95,7 +95,8 @@ def test_device_decides_nothing_is_allowed_while_its_settings_are_unreadable(dev
 def test_device_decides_and_a_command_cannot_decide_for_it(device, link, form):
     before = device.folder.config.read_text()
     agent = [f"LCXL_AGENT_DIR={device.folder.path}", f"PYTHONPATH={ROOT}", sys.executable, "-m", "edge_agent"]
-    for words in (["config", "set", "ceiling", "standing"], ["unlock"]):
+    enrolling = ["enroll", "--server", device.manager.url, "--token", "t", "--allow-commands"]
+    for words in (["config", "set", "ceiling", "standing"], ["unlock"], enrolling):
         # In a script, where the blocklist can't see it, so that the program's own refusal is what is tested.
         (device.home / "script").write_text(form.format(shlex.join(agent + words)))
         link.run(f"rm -f said; sh script; {wait_for('said')}")

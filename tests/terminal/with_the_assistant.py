@@ -130,6 +130,18 @@ def test_a_completion_is_marked_as_ai_and_is_one_line(shell, model):
     assert sent_to(model)["terminal_text"] == "git st"
 
 
+def test_its_tokens_count_against_the_budget(shell, model):
+    owner = shell.owner
+    model.script(reply("Enough.", usage={"prompt_tokens": 100, "completion_tokens": 7}))
+    assert shell.post("answer", shell.redact(question="Why?")).is_success
+    owner.request("PATCH", f"orgs/{owner.org}/budgets/", {"total": 100})
+    try:
+        assert "budget" in shell.post("answer", shell.redact(question="And?")).json()["detail"]
+    finally:
+        owner.request("PATCH", f"orgs/{owner.org}/budgets/", {"total": None})
+    assert len(model.requests) == 1
+
+
 def test_a_failure_is_told_and_audited(shell, model):
     model.script(error(400, "No such thing."))
     assert refusal(shell.post("answer", shell.redact(question="Why?"))) == (409, "provider_error")

@@ -43,6 +43,7 @@ def _issue(request: PageRequest, org: Organization) -> HttpResponse:
         public_url(request),
         secret,
         unattended="unattended" in request.POST,
+        allow_commands="allow_commands" in request.POST,
         allow_updates="allow_updates" in request.POST,
     )
     return render(request, "devices/_install.html", _arrivals(request, org, token_id) | {"line": line})
