@@ -13,6 +13,7 @@ from apps.actions.states import Reason, State
 from apps.audit.actors import Actor
 from apps.core.errors import find
 from apps.devices.access import Capability, overseen_filter, shared_filter
+from apps.devices.models import Device
 from edge_agent.protocol.operations import OPERATIONS
 from edge_agent.protocol.terms import ResourceKind
 
@@ -29,6 +30,12 @@ def visible_actions(actor: Actor) -> QuerySet[Action]:
     not_private = Q(device__owner=actor.user_id) | ~Q(op__in=_ON_FILES) | (own & shared(Capability.FILES))
     rows = Action.objects.filter(overseen_filter(actor, through="device__", also=by_share), not_private)
     return rows.select_related("device", "approver", "finding")
+
+
+def sifted(actions: QuerySet[Action], actor: Actor) -> QuerySet[Action]:
+    """The same visible rows, for one who is no admin. A long history is passed over without a look at each device."""
+    owned = Device.objects.filter(owner=actor.user_id or "").values("pk")
+    return actions.filter(Q(device__in=owned) | Q(user=actor.user_id) | _OF_TEMPLATE)
 
 
 def to_decide(actor: Actor) -> QuerySet[Action]:

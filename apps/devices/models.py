@@ -58,7 +58,12 @@ class Device(models.Model):
     )
 
     class Meta:
-        indexes = [models.Index(fields=["org", "name"])]
+        indexes = [
+            models.Index(fields=["org", "name"]),
+            # All that access asks of a device, whose rows are large.
+            models.Index(fields=["org", "revoked_at", "owner", "id"], name="devices_by_standing"),
+            models.Index(fields=["id", "org", "owner"], name="devices_by_holder"),
+        ]
 
     @property
     def audit_label(self) -> str:

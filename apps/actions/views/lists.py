@@ -10,8 +10,9 @@ from django.shortcuts import render
 from django.utils.timezone import now
 from django.utils.translation import gettext_lazy
 
-from apps.accounts.models import Organization
-from apps.actions.access import visible_actions
+from apps.accounts.access import role_in
+from apps.accounts.models import ADMINS, Organization
+from apps.actions.access import sifted, visible_actions
 from apps.actions.models import Action
 from apps.actions.states import State
 from apps.actions.views.cards import cards_of
@@ -28,6 +29,8 @@ from apps.portal.pages import PAGE_SIZE, PageRequest, page, paged, queried, show
 from edge_agent.protocol.operations import OPERATIONS
 from edge_agent.protocol.terms import OpClass
 
+# How many waiting actions show at once. A card is a screenful, and takes several times a row's time to draw.
+CARDS = 20
 _READS = Q(op__in=[name for name, operation in OPERATIONS.items() if operation.op_class is OpClass.READ])
 _KINDS = {"commands": ~_READS, "reads": _READS}
 _DECISIONS = (Kind.ACTION_APPROVED, Kind.ACTION_DENIED, Kind.ACTION_EXPIRED, Kind.ACTION_RECONCILED)
@@ -49,13 +52,13 @@ def approvals(request: PageRequest, org: Organization) -> HttpResponse:
     mine = inbox(request.actor, org.id).order_by(Coalesce("created_at", "created_at").asc())
     decided = Q(approved_at__gte=since, approver__isnull=False, fleet_run_id="") | Q(finding__created_at__gte=since)
     dropped = Q(state__in=(State.DENIED, State.EXPIRED), ended_at__gte=since)
-    waiting = list(mine.filter(NEEDS_A_PERSON, state__in=(State.PROPOSED, State.UNKNOWN))[: PAGE_SIZE + 1])
+    waiting = list(mine.filter(NEEDS_A_PERSON, state__in=(State.PROPOSED, State.UNKNOWN))[: CARDS + 1])
     events = Event.objects.filter(org_id=org.id, at__gte=since, kind__in=_DECISIONS).order_by("-at")
     touched = list(events.values_list("target_id", flat=True)[: 10 * PAGE_SIZE])
     recent = Action.objects.filter(Exists(mine.filter(decided | dropped, pk=OuterRef("pk"))), pk__in=touched)
     settled = recent.select_related("device", "approver", "finding").order_by("-created_at")[:PAGE_SIZE]
     # The later look wins where one was decided between the two queries.
-    shown = {action.id: action for action in (*waiting[:PAGE_SIZE], *settled)}
+    shown = {action.id: action for action in (*waiting[:CARDS], *settled)}
     requests = visible_requests(request.actor).filter(Q(state="pending") | Q(closed_at__gte=since), org=org)
     cards = [(card.action.created_at, card, None) for card in cards_of(request.actor, shown.values())]
     askings = request_cards(request.actor, requests.order_by("created_at")[:PAGE_SIZE])
@@ -66,7 +69,7 @@ def approvals(request: PageRequest, org: Organization) -> HttpResponse:
         "paused": paused_tasks(request.actor, org.id).order_by("name")[:PAGE_SIZE],
         "fleet_runs": awaiting(request.actor, org.id)[:PAGE_SIZE],
         "suggestions": waiting_suggestions(request.actor, org.id)[:PAGE_SIZE],
-        "more": len(waiting) > PAGE_SIZE,
+        "more": len(waiting) > CARDS,
         "since": int(since.timestamp() * 1000),
     }
     return show(request, "actions/inbox.html", "actions/_inbox.html", context)
@@ -91,6 +94,8 @@ def history(request: PageRequest, org: Organization) -> HttpResponse:
     if "device_name" in wanted:
         exactly = devices.filter(name__iexact=wanted["device_name"])
         rows = rows.filter(device__in=exactly if exactly.exists() else named)
+    if role_in(request.actor, org.id) not in ADMINS:
+        rows = sifted(rows, request.actor)
     context = {
         "org": org,
         "page": paged(request, rows.select_related("user").defer("result").order_by("-created_at")),

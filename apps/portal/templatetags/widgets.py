@@ -88,5 +88,4 @@ def shell_of(request: HttpRequest) -> dict[str, Any]:
         "is_admin": navigation.ADMIN in held,
         "is_worker": navigation.WORKER in held,
         "section": navigation.section_of(request),
-        "waiting": navigation.inbox_count(actor, org.id),
     }

@@ -19,3 +19,9 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 pool.putconn(connection)
                 return super().get_new_connection(conn_params)
         return connection
+
+    def _configure_connection(self, connection: Any) -> bool:
+        """Compiling a list page's query to machine code takes PostgreSQL longer than running it."""
+        super()._configure_connection(connection)  # type: ignore[misc]
+        connection.execute("SET jit = off")
+        return True  # There is something to commit.
