@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from pydantic import BeforeValidator
 
 from apps.accounts import quotas
-from apps.accounts.access import factors, role_in
+from apps.accounts.access import factors, require_person, role_in
 from apps.accounts.addresses import claimed
 from apps.accounts.models import (
     ADMINS,
@@ -65,8 +65,7 @@ def roles_in_reach(role: Role | None) -> list[Role]:
 
 
 def require_in_person(actor: Actor) -> None:
-    if not actor.is_person:
-        raise Forbidden(_("Only a signed-in person can manage people and organizations."), code="person_required")
+    require_person(actor, "manage people and organizations")
 
 
 def require_reach(actor: Actor, org_id: str, *roles: str) -> None:

@@ -8,13 +8,13 @@ from django.utils.timezone import now
 from django.utils.translation import gettext as _
 from pydantic import AfterValidator, Field
 
-from apps.accounts.access import role_in, roles
+from apps.accounts.access import require_person, role_in, roles
 from apps.accounts.models import ADMINS, ApiToken, Organization
 from apps.accounts.scopes import Scope, TypedScope
 from apps.audit import trail
 from apps.audit.actors import Actor
 from apps.audit.kinds import Kind
-from apps.core.errors import Forbidden, Missing
+from apps.core.errors import Missing
 from apps.core.ids import new_secret, text_digest
 from apps.core.text import Name
 from edge_agent.protocol.base import Strict
@@ -43,13 +43,8 @@ def api_tokens(actor: Actor, org: Organization) -> QuerySet[ApiToken]:
     return rows if role_in(actor, org.id) in ADMINS else rows.filter(user=actor.user_id)
 
 
-def _require_person(actor: Actor) -> None:
-    if not actor.is_person:
-        raise Forbidden(_("Only a signed-in person can make or revoke an API token."), code="person_required")
-
-
 def create_api_token(org: Organization, given: NewApiToken, *, actor: Actor) -> tuple[ApiToken, str]:
-    _require_person(actor)
+    require_person(actor, "make or revoke an API token")
     secret = new_secret("api")
     with trail.changing(org.id):
         if role_in(actor, org.id) is None:  # Removed just now. The token would wait for their return.
@@ -68,7 +63,7 @@ def create_api_token(org: Organization, given: NewApiToken, *, actor: Actor) -> 
 
 
 def revoke_api_token(token: ApiToken, *, actor: Actor) -> None:
-    _require_person(actor)
+    require_person(actor, "make or revoke an API token")
     with trail.changing(token.org_id):
         if ApiToken.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=now()):
             trail.record(Kind.API_TOKEN_REVOKED, actor=actor, target=token)
