@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 from operator import itemgetter
 
 from django.db.models import Exists, OuterRef, Q
-from django.db.models.functions import Coalesce
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils.timezone import now
@@ -19,6 +18,7 @@ from apps.actions.views.cards import cards_of
 from apps.audit.actors import ActorKind
 from apps.audit.kinds import Kind
 from apps.audit.models import Event
+from apps.console.indexes import Unindexed
 from apps.devices.access import visible_devices
 from apps.fleet.access import awaiting
 from apps.grants.access import visible_requests
@@ -48,8 +48,8 @@ def approvals(request: PageRequest, org: Organization) -> HttpResponse:
     """What was decided while the page was open stays on it: its output shows, and no card slides under the pointer."""
     asked = queried(request).get("since", "")
     since = datetime.fromtimestamp(int(asked) / 1000, UTC) if asked.isdecimal() and len(asked) < 14 else now()
-    # As an expression, or SQLite would walk the organization's whole history for the sake of its order.
-    mine = inbox(request.actor, org.id).order_by(Coalesce("created_at", "created_at").asc())
+    # Otherwise SQLite would walk the organization's whole history for the sake of its order.
+    mine = inbox(request.actor, org.id).order_by(Unindexed("created_at"))
     decided = Q(approved_at__gte=since, approver__isnull=False, fleet_run_id="") | Q(finding__created_at__gte=since)
     dropped = Q(state__in=(State.DENIED, State.EXPIRED), ended_at__gte=since)
     waiting = list(mine.filter(NEEDS_A_PERSON, state__in=(State.PROPOSED, State.UNKNOWN))[: CARDS + 1])
